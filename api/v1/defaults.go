@@ -1,0 +1,52 @@
+package v1
+
+import (
+	"cmp"
+	"time"
+)
+
+// Executor returns the function's executor, poolmgr by default.
+func (f *Function) Executor() ExecutorType {
+	return cmp.Or(f.Spec.InvokeStrategy.ExecutionStrategy.ExecutorType, ExecutorPool)
+}
+
+// CallTimeout returns the time allowed for one call.
+func (f *Function) CallTimeout() time.Duration {
+	return seconds(cmp.Or(f.Spec.FunctionTimeout, 60))
+}
+
+// StartTimeout returns the time allowed for a cold start.
+func (f *Function) StartTimeout() time.Duration {
+	return seconds(max(f.Spec.InvokeStrategy.ExecutionStrategy.SpecializationTimeout, 120))
+}
+
+// IdleTimeout returns how long an unused instance is kept.
+func (f *Function) IdleTimeout() time.Duration {
+	switch {
+	case f.Spec.IdleTimeout != nil:
+		return seconds(*f.Spec.IdleTimeout)
+	case f.Executor() == ExecutorContainer:
+		return time.Minute
+	default:
+		return 2 * time.Minute
+	}
+}
+
+// PoolSize returns the number of empty instances to keep warm.
+func (e *Environment) PoolSize() int {
+	if e.Spec.Version < 3 {
+		return 3
+	}
+	return e.Spec.Poolsize
+}
+
+// Runnable returns the archive that the package's functions run: the deployment,
+// or else the last good build. It is empty if there is neither.
+func (p *Package) Runnable() Archive {
+	if last := p.Status.LastBuild; last != nil && p.Spec.Deployment.Empty() {
+		return Archive{Type: ArchiveURL, URL: last.URL, Checksum: last.Checksum}
+	}
+	return p.Spec.Deployment
+}
+
+func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }

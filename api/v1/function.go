@@ -1,0 +1,191 @@
+package v1
+
+import (
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Function is code with an entry point, and the rules for scaling it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=fn
+// +kubebuilder:printcolumn:name=Environment,type=string,JSONPath=`.spec.environment.name`
+// +kubebuilder:printcolumn:name=Package,type=string,JSONPath=`.spec.package.packageref.name`,priority=1
+// +kubebuilder:printcolumn:name=Executor,type=string,JSONPath=`.spec.InvokeStrategy.ExecutionStrategy.ExecutorType`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Function struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec FunctionSpec `json:"spec"`
+	// +optional
+	Status Status `json:"status,omitzero"`
+}
+
+// FunctionList is a list of Function objects.
+//
+// +kubebuilder:object:root=true
+type FunctionList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Function `json:"items"`
+}
+
+// FunctionSpec describes a Function.
+//
+// +kubebuilder:validation:XValidation:rule="self.InvokeStrategy.?ExecutionStrategy.?ExecutorType.orValue('-') != 'container' || has(self.podspec)",message="a container function needs a podspec"
+type FunctionSpec struct {
+	// Environment runs the code. It is empty for a container function.
+	Environment Reference `json:"environment"`
+	// Package holds the code.
+	Package FunctionPackage `json:"package"`
+	// Secrets appear under /secrets/<namespace>/<name>/.
+	// +nullable
+	// +listType=map
+	// +listMapKey=name
+	Secrets []DataReference `json:"secrets,omitempty"`
+	// ConfigMaps appear under /configs/<namespace>/<name>/.
+	// +nullable
+	// +listType=map
+	// +listMapKey=name
+	ConfigMaps []DataReference `json:"configmaps,omitempty"`
+	// Resources replace the environment's. The poolmgr executor does not read them.
+	// +optional
+	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
+	// InvokeStrategy chooses the executor.
+	InvokeStrategy InvokeStrategy `json:"InvokeStrategy"`
+	// FunctionTimeout is the time allowed for one call, in seconds. 0 means 60.
+	// +kubebuilder:validation:Minimum=0
+	FunctionTimeout int32 `json:"functionTimeout,omitempty"`
+	// IdleTimeout is how long an unused instance is kept, in seconds: by
+	// default 120, or 60 for a container function.
+	// +kubebuilder:validation:Minimum=0
+	IdleTimeout *int32 `json:"idletimeout,omitempty"`
+	// Concurrency is the most instances that poolmgr runs. 0 means 500.
+	// +kubebuilder:validation:Minimum=0
+	Concurrency int32 `json:"concurrency,omitempty"`
+	// RequestsPerPod is the most calls in one poolmgr instance at a time. 0 means 1.
+	// +kubebuilder:validation:Minimum=0
+	RequestsPerPod int32 `json:"requestsPerPod,omitempty"`
+	// OnceOnly gives every call a new instance.
+	OnceOnly bool `json:"onceOnly,omitempty"`
+	// RetainPods is the number of poolmgr instances that outlast IdleTimeout.
+	// +kubebuilder:validation:Minimum=0
+	RetainPods int32 `json:"retainPods,omitempty"`
+	// PodSpec is the pod of a container function: one container with one port.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodSpec *corev1.PodSpec `json:"podspec,omitempty"`
+	// Streaming lets replies stay open past FunctionTimeout.
+	Streaming *Streaming `json:"streaming,omitempty"`
+	// Tool offers the function over MCP. It is not supported.
+	Tool *Tool `json:"tool,omitempty"`
+}
+
+// FunctionPackage is a package and an entry point in it.
+type FunctionPackage struct {
+	// PackageRef names the package.
+	// +optional
+	PackageRef PackageReference `json:"packageref,omitzero"`
+	// FunctionName is the entry point, in the runtime's own notation.
+	FunctionName string `json:"functionName,omitempty"`
+}
+
+// PackageReference names a Package in the function's namespace.
+type PackageReference struct {
+	Reference `json:",inline"`
+
+	// ResourceVersion pins nothing, but changing it replaces the instances.
+	ResourceVersion string `json:"resourceversion,omitempty"`
+}
+
+// DataReference names a Secret or a ConfigMap in the function's namespace.
+type DataReference struct {
+	// Namespace is the function's own.
+	// +optional
+	Namespace string `json:"namespace"`
+	// Name is the object's name.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Name string `json:"name"`
+}
+
+// InvokeStrategy wraps the ExecutionStrategy.
+type InvokeStrategy struct {
+	// ExecutionStrategy says how instances are run and scaled.
+	// +optional
+	ExecutionStrategy ExecutionStrategy `json:"ExecutionStrategy,omitzero"`
+	// StrategyType has no effect.
+	// +kubebuilder:validation:Enum="";execution
+	StrategyType string `json:"StrategyType,omitempty"`
+}
+
+// ExecutorType is a way to run a function.
+//
+// +kubebuilder:validation:Enum="";poolmgr;newdeploy;container
+type ExecutorType string
+
+// The executors.
+const (
+	// ExecutorPool loads the code into a warm instance when a call needs one.
+	ExecutorPool ExecutorType = "poolmgr"
+	// ExecutorDeploy keeps between MinScale and MaxScale instances.
+	ExecutorDeploy ExecutorType = "newdeploy"
+	// ExecutorContainer is ExecutorDeploy for an image that serves HTTP itself.
+	ExecutorContainer ExecutorType = "container"
+)
+
+// ExecutionStrategy says how a function's instances are run and scaled.
+//
+// +kubebuilder:validation:XValidation:rule="!(self.?ExecutorType.orValue('-') in ['newdeploy', 'container']) || (self.?MinScale.orValue(0) >= 0 && self.?MaxScale.orValue(0) > 0 && self.?MaxScale.orValue(0) >= self.?MinScale.orValue(0))",message="MinScale must be 0 or more, and MaxScale at least 1 and at least MinScale"
+// +kubebuilder:validation:XValidation:rule="!(self.?ExecutorType.orValue('-') in ['newdeploy', 'container']) || (self.?TargetCPUPercent.orValue(0) >= 0 && self.?TargetCPUPercent.orValue(0) <= 100)",message="TargetCPUPercent must be from 0 to 100"
+type ExecutionStrategy struct {
+	// ExecutorType is poolmgr when empty.
+	ExecutorType ExecutorType `json:"ExecutorType,omitempty"`
+	// MinScale is the fewest instances; 0 lets the function scale to zero.
+	MinScale int32 `json:"MinScale,omitempty"`
+	// MaxScale is the most instances.
+	MaxScale int32 `json:"MaxScale,omitempty"`
+	// TargetCPUPercent is the autoscaler's target when there are no hpaMetrics. 0 means 80.
+	TargetCPUPercent int32 `json:"TargetCPUPercent,omitempty"`
+	// SpecializationTimeout is the time allowed for a cold start, in seconds, at least 120.
+	SpecializationTimeout int32 `json:"SpecializationTimeout,omitempty"`
+	// Metrics are passed to the HorizontalPodAutoscaler.
+	Metrics []autoscalingv2.MetricSpec `json:"hpaMetrics,omitempty"`
+	// Behavior is passed to the HorizontalPodAutoscaler.
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"hpaBehavior,omitempty"`
+}
+
+// Streaming sets the limits of replies that stay open.
+type Streaming struct {
+	// Protocol is the kind of stream.
+	// +kubebuilder:validation:Enum=auto;sse;chunked;websocket
+	// +kubebuilder:default=auto
+	Protocol string `json:"protocol,omitempty"`
+	// IdleTimeoutSeconds ends a stream that carries nothing for this long. 0 means 60.
+	// +kubebuilder:validation:Minimum=0
+	IdleTimeoutSeconds int32 `json:"idleTimeoutSeconds,omitempty"`
+	// MaxDurationSeconds ends a stream at this age. 0 means never.
+	// +kubebuilder:validation:Minimum=0
+	MaxDurationSeconds int32 `json:"maxDurationSeconds,omitempty"`
+}
+
+// Tool describes a function as an MCP tool.
+type Tool struct {
+	// Description says what the tool does.
+	Description string `json:"description,omitempty"`
+	// InputSchema is the JSON Schema of the tool's input.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	InputSchema *runtime.RawExtension `json:"inputSchema,omitempty"`
+	// ToolName is the name it is listed under.
+	// +kubebuilder:validation:Pattern=`^[a-zA-Z0-9_-]{0,64}$`
+	ToolName string `json:"toolName,omitempty"`
+}

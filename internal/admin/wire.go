@@ -1,0 +1,54 @@
+// Package admin serves the admin listener: health, metrics, and the API behind
+// the CLI.
+//
+// Everything under /api/ needs a bearer token. A failure has an Error as its body.
+//
+//	GET  /api/tenants                                     []Tenant
+//	GET  /api/tenants/{namespace}                         Tenant, also for one that is none
+//	ANY  /api/tenants/{namespace}/functions/{name}/call/… the function's reply
+//	POST /api/tenants/{namespace}/token                   Token
+//	POST /api/token                                       Token, for every namespace
+package admin
+
+import v1 "github.com/tenon-faas/tenon/api/v1"
+
+// Tenon's own namespace holds a ConfigMap that tells clients where it listens.
+const (
+	// DefaultNamespace is Tenon's own, unless the chart is installed elsewhere.
+	DefaultNamespace = "tenon"
+	// EndpointsName is the ConfigMap's name.
+	EndpointsName = "tenon-endpoints"
+	// KeyRouter is the key of the public listener's URL.
+	KeyRouter = "router"
+	// KeyAdmin is the key of the admin listener's URL. It is absent on a cluster,
+	// where clients forward a port instead.
+	KeyAdmin = "admin"
+	// KeyTenantDomain is the key of the domain under which tenants have their hosts.
+	KeyTenantDomain = "tenantDomain"
+)
+
+// Tenant is the ledger of one namespace.
+type Tenant struct {
+	Namespace   string       `json:"namespace"`
+	Phase       v1.Phase     `json:"phase"`
+	Subscribers []Subscriber `json:"subscribers,omitempty"`
+	// Holds counts what is held for the namespace, by kind. A list leaves it out.
+	Holds map[string]int `json:"holds,omitempty"`
+}
+
+// Subscriber is how far one part of Tenon has come with a tenant.
+type Subscriber struct {
+	Name  string `json:"name"`
+	State string `json:"state"` // None, Joining, Joined, Leaving, Left or Failed
+	Error string `json:"error,omitempty"`
+}
+
+// Token lets its bearer call /fission-function/ on the public listener.
+type Token struct {
+	Token string `json:"token"`
+}
+
+// Error is why a request failed.
+type Error struct {
+	Message string `json:"message"`
+}

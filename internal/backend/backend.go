@@ -1,0 +1,131 @@
+// Package backend is the contract between Tenon and the place where functions
+// run: local processes, or pods.
+//
+// An error that is a *condition.Problem is the user's to fix, and is shown to
+// them. Any other is the platform's, and is tried again.
+package backend
+
+import (
+	"context"
+	"io"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/tenant"
+)
+
+// A Backend starts instances.
+type Backend interface {
+	// Check says why env cannot run here, or with fn not nil, why fn cannot.
+	// env is nil for a container function. Check is quick and starts nothing.
+	Check(env *v1.Environment, fn *v1.Function) error
+	// Start returns an empty instance once its runtime listens. ctx bounds the
+	// start alone, and a failed start leaves nothing behind.
+	Start(ctx context.Context, t *tenant.Tenant, spec Spec) (Instance, error)
+	// Adopt returns the tenant's instances that an earlier process left running.
+	Adopt(ctx context.Context, t *tenant.Tenant) ([]Adopted, error)
+	// Clear returns once nothing that the backend made for t is left.
+	Clear(ctx context.Context, t *tenant.Tenant) error
+	// Holds counts, by kind, what exists for the namespace right now.
+	Holds(namespace string) map[string]int
+}
+
+// A Spec describes an empty instance.
+type Spec struct {
+	Environment *v1.Environment
+	// Version stands for Environment's content. Adopt gives it back.
+	Version string
+	// Function is set when the instance is started for one newdeploy function,
+	// whose resources then replace the environment's.
+	Function *v1.Function
+}
+
+// An Instance is one running runtime.
+//
+// When the tenant's context ends without Stop, Tenon is shutting down: a process
+// ends with it, while a pod is left for the next leader to adopt.
+type Instance interface {
+	// ID is unique among all instances, past and present.
+	ID() string
+	// Addr is where the instance serves HTTP: "host:port", or "unix:" and a path.
+	Addr() string
+	// Load gives the instance its function. It works only once.
+	Load(ctx context.Context, load Load) error
+	// OnExit has f called once, with the cause, if the instance ends other than
+	// by Stop: at once if it already has. f must not block.
+	OnExit(f func(cause error))
+	// Stop ends the instance and returns once it is gone. It may be repeated.
+	Stop(ctx context.Context) error
+}
+
+// A Load is everything that turns an empty instance into one of a function.
+type Load struct {
+	Function    *v1.Function
+	Environment *v1.Environment
+	// Version stands for all of the load. Adopt gives it back.
+	Version string
+	// Code opens the archive. A wrong checksum is an error from Read, at the end.
+	Code func(ctx context.Context) (io.ReadCloser, error)
+	// Files are the Secrets and ConfigMaps, by path from the instance's root,
+	// such as "secrets/shop/till/key".
+	Files map[string][]byte
+	// Output returns where the given instance's stdout and stderr go, from the
+	// first line of loading. Writes do not block. The backend closes it.
+	Output func(instanceID string) io.WriteCloser
+}
+
+// Adopted is an instance that was found running.
+type Adopted struct {
+	Instance
+
+	Environment string // name
+	Function    string // name; empty if nothing is loaded
+	Version     string // of the Load, or of the Spec if nothing is loaded
+}
+
+// A Deployer runs newdeploy and container functions and scales them itself.
+// Without one, the executor scales newdeploy functions on the Backend.
+type Deployer interface {
+	// Deploy moves the function's workload towards d, without waiting for it, and
+	// returns the endpoints that should get calls now. It is called again on every
+	// change, and is cheap when there is nothing to do. A Problem may come with
+	// endpoints, as when a rollout is stuck.
+	Deploy(ctx context.Context, t *tenant.Tenant, d Deployment) ([]Endpoint, error)
+	// Undeploy deletes the function's workload, if it has one.
+	Undeploy(ctx context.Context, t *tenant.Tenant, function string) error
+	// Follow has changed called with the name of each function that has a
+	// workload: once now, and whenever Deploy would do or return something new,
+	// until the stay ends. changed must not block.
+	Follow(ctx context.Context, t *tenant.Tenant, changed func(function string)) error
+}
+
+// A Deployment is the wanted state of a newdeploy or container function.
+type Deployment struct {
+	// Load has no Environment, Code or Files for a container function. A new
+	// Version replaces the pods.
+	Load Load
+	// Idle is set once the function has had no call for its idle timeout. It then
+	// runs MinScale pods, even none; otherwise at least one.
+	Idle bool
+	// MaxScale is the function's, lowered to what the tenant's limit leaves.
+	MaxScale int32
+}
+
+// An Endpoint is a ready pod of a Deployment.
+type Endpoint struct{ ID, Addr string }
+
+// A Builder runs builds, each in a fresh process or pod that ends with it.
+type Builder interface {
+	// Build returns when the build has ended, or once it is gone after ctx ends.
+	// A command that fails, or a builder that cannot run here, is a Problem.
+	Build(ctx context.Context, t *tenant.Tenant, b Build) error
+}
+
+// A Build is one run of a build command.
+type Build struct {
+	Environment *v1.Environment
+	Package     string    // name
+	Command     []string  // run without a shell, with SRC_PKG and DEPLOY_PKG set
+	Source      io.Reader // a zip, or a single file
+	Log         io.Writer // gets stdout and stderr as they are written
+	Artifact    io.Writer // gets DEPLOY_PKG, zipped unless the environment says keeparchive
+}

@@ -1,0 +1,101 @@
+// Package lease is what routers and the executor say to each other.
+//
+// Neither side gives orders. For each function, a router says what it holds and
+// needs (a Usage), and the executor says who may call which instance (a Grant).
+// Each message replaces the one before, so a message may be skipped or repeated,
+// and a lost connection is mended by saying everything again.
+//
+// An instance is withdrawn by leaving it out of the Grant. The executor stops it
+// when the routers have seen that Grant and no longer list the instance as held,
+// which is why no instance is stopped with a call in flight.
+package lease
+
+import "time"
+
+// A Key names a function.
+type Key struct {
+	Namespace string `json:"namespace"`
+	Function  string `json:"function"`
+}
+
+// A Holder is one run of one router.
+type Holder struct {
+	ID   string `json:"id"`   // differs after a restart
+	Addr string `json:"addr"` // of its internal listener
+}
+
+// A Usage is a router's state for one function.
+type Usage struct {
+	Key
+
+	// Seen is the Seq of the last Grant that the router applied.
+	Seen uint64 `json:"seen"`
+	// Waiting counts the calls that have no slot.
+	Waiting int `json:"waiting"`
+	// Peak is the most calls that were running or waiting at once in the last
+	// second. While it is above zero, a Usage comes every second.
+	Peak int `json:"peak"`
+	// Held are the instances that the router calls or may call, by ID.
+	Held map[string]Held `json:"held"`
+	// Leaving is set once the router has dropped the tenant's routes.
+	Leaving bool `json:"leaving"`
+	// Closing is set once the router is shutting down, and wants no lease.
+	Closing bool `json:"closing"`
+}
+
+// Held is a router's view of one instance.
+type Held struct {
+	// Busy is set while a call is in the instance.
+	Busy bool `json:"busy"`
+	// Idle is the time since its last call ended, or else since it was granted.
+	Idle time.Duration `json:"idle"`
+	// Spent is set when it must get no further call: it has had its only one, or
+	// it cannot be reached.
+	Spent bool `json:"spent"`
+}
+
+// A Grant is the executor's state for one function. Every router gets the same.
+type Grant struct {
+	Key
+
+	// Seq is different in each Grant for a function, also across leaders.
+	Seq uint64 `json:"seq"`
+	// Instances are those that may get new calls.
+	Instances []Instance `json:"instances"`
+	// Full is set when no further instance will be started for waiting calls.
+	Full bool `json:"full"`
+	// Starting is set while an instance is being started.
+	Starting bool `json:"starting"`
+	// Failure is why the calls that are waiting will get no instance.
+	Failure string `json:"failure"`
+	// Gone is set in answer to Leaving, when the executor has let the tenant go.
+	Gone bool `json:"gone"`
+}
+
+// An Instance is somewhere to send calls.
+type Instance struct {
+	ID   string `json:"id"`
+	Addr string `json:"addr"`
+	// Shared instances take any number of calls from every router. The fields
+	// below are for the others.
+	Shared bool `json:"shared"`
+	// Holder is the one router that may call it. It is zero for an instance that
+	// a new leader found running: the router that held it before still does.
+	Holder Holder `json:"holder"`
+	// Slots is the most calls in it at a time.
+	Slots int `json:"slots"`
+	// Once is set if it takes a single call in its life.
+	Once bool `json:"once"`
+}
+
+// An Executor is the routers' view of the executor.
+type Executor interface {
+	// Report passes on u. It does not block, and does not call back.
+	Report(from Holder, u Usage)
+}
+
+// A Router is the executor's view of one router.
+type Router interface {
+	// Grant passes on g. It does not block. It may call Report.
+	Grant(g Grant)
+}
