@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tenon-faas/tenon/internal/work"
 )
 
 // A Subscriber holds something for each tenant. Calls for one namespace never
@@ -33,25 +35,26 @@ type Subscriber interface {
 	Holds(namespace string) map[string]int
 }
 
-// A Tenant is one stay of one namespace.
+// A Tenant is one stay of one namespace. Whatever runs for it is started with
+// Go, and is cancelled and waited for when the stay ends.
 type Tenant struct {
+	*work.Group
+
 	Name string
 	UID  types.UID
+	info atomic.Pointer[Info]
 
-	ctx    context.Context
-	cancel context.CancelFunc
-	info   atomic.Pointer[Info]
-
-	mu        sync.Mutex // orders Go against End, and guards the fields below
-	running   int
+	mu        sync.Mutex // guards the fields below
 	observers []func()
-	wg        sync.WaitGroup
+	cleanups  []func()
 }
 
-// Info is what can change about a tenant during its stay.
+// Info is what is known of a tenant. It can change during the stay.
 type Info struct {
 	// Annotations are the Namespace's. They must not be edited.
 	Annotations map[string]string
+	// CreatedAt is when the Namespace was made.
+	CreatedAt time.Time
 	// JoinedAt is when the stay began. It outlives a restart, and is zero in a
 	// process that has not seen the tenant's record yet.
 	JoinedAt time.Time
@@ -59,14 +62,10 @@ type Info struct {
 
 // New begins a stay that lasts until End is called or ctx ends.
 func New(ctx context.Context, name string, uid types.UID) *Tenant {
-	t := &Tenant{Name: name, UID: uid}
-	t.ctx, t.cancel = context.WithCancel(ctx)
+	t := &Tenant{Group: work.NewGroup(ctx), Name: name, UID: uid}
 	t.info.Store(&Info{})
 	return t
 }
-
-// Context ends with the stay.
-func (t *Tenant) Context() context.Context { return t.ctx }
 
 // Info returns what is true of the tenant now.
 func (t *Tenant) Info() Info { return *t.info.Load() }
@@ -89,35 +88,21 @@ func (t *Tenant) SetInfo(info Info) {
 	}
 }
 
-// Go runs f in a goroutine that the end of the stay cancels and waits for.
-// Once the stay has ended it does nothing, and returns false.
-func (t *Tenant) Go(f func(ctx context.Context)) bool {
+// OnEnd has f called when the stay has ended and its goroutines have returned.
+func (t *Tenant) OnEnd(f func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.ctx.Err() != nil {
-		return false
-	}
-	t.running++
-	t.wg.Go(func() {
-		f(t.ctx)
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.running--
-	})
-	return true
+	t.cleanups = append(t.cleanups, f)
 }
 
-// Goroutines counts those that Go started and that still run.
-func (t *Tenant) Goroutines() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.running
-}
-
-// End cancels the tenant's context and waits for its goroutines.
+// End ends the stay, and returns once nothing runs for it.
 func (t *Tenant) End() {
+	t.Group.End()
 	t.mu.Lock()
-	t.cancel()
+	cleanups := t.cleanups
+	t.observers, t.cleanups = nil, nil
 	t.mu.Unlock()
-	t.wg.Wait()
+	for _, f := range cleanups {
+		f()
+	}
 }
