@@ -1,0 +1,130 @@
+package specialize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tenon-faas/tenon/internal/unzip"
+)
+
+// create never opens what a runtime has put in the way.
+const create = os.O_RDWR | os.O_CREATE | os.O_EXCL
+
+// Dirs are the existing directories that a runtime sees as /userfunc, /secrets
+// and /configs.
+type Dirs struct{ Code, Secrets, Configs string }
+
+// Place writes the code and r.Files where a runtime expects them. The code is
+// read to its end, and appears whole or not at all.
+//
+// A zip's single top folder is dropped if the entry point is not found with it.
+func Place(ctx context.Context, dirs Dirs, r Request, code io.Reader) error {
+	a := archive{name: r.codeName(), keep: r.KeepArchive, limits: r.Limits}
+	a.dropTop = func(tree fs.FS, _ string) bool { return !hasEntry(tree, r.Entry) }
+	if err := a.place(ctx, dirs.Code, code); err != nil {
+		return err
+	}
+	for name, data := range r.Files {
+		kind, rest, _ := strings.Cut(name, "/")
+		dir, ok := map[string]string{"secrets": dirs.Secrets, "configs": dirs.Configs}[kind]
+		if !ok {
+			return fmt.Errorf("%q is not below secrets/ or configs/", name)
+		}
+		if err := writeFile(dir, rest, data); err != nil {
+			return fmt.Errorf("write /%s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func writeFile(dir, name string, data []byte) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	// Readable by all, since in a pod the runtime may be another user.
+	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	f, err := root.OpenFile(name, create, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
+}
+
+// An archive says how a stream becomes a file or a directory.
+type archive struct {
+	name    string
+	keep    bool // do not unpack a zip
+	limits  unzip.Limits
+	dropTop func(tree fs.FS, top string) bool // asked if top is all that tree holds
+}
+
+func (a archive) place(ctx context.Context, dir string, src io.Reader) error {
+	const download, unpacked = ".download", ".unpacked"
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	f, err := root.OpenFile(download, create, 0o755)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = errors.Join(f.Close(), root.Remove(download), root.RemoveAll(unpacked)) }()
+	size, err := io.Copy(f, src)
+	if err != nil {
+		return fmt.Errorf("fetch the code: %w", err)
+	}
+	if a.keep || !unzip.Is(f) {
+		return errors.Join(f.Close(), root.Rename(download, a.name))
+	}
+
+	if err := root.Mkdir(unpacked, 0o755); err != nil {
+		return err
+	}
+	tree, err := root.OpenRoot(unpacked)
+	if err != nil {
+		return err
+	}
+	defer tree.Close()
+	if err := unzip.Extract(ctx, f, size, tree, a.limits); err != nil {
+		return err
+	}
+	top, err := fs.ReadDir(tree.FS(), ".")
+	if err != nil {
+		return err
+	}
+	if len(top) == 1 && top[0].IsDir() && a.dropTop(tree.FS(), top[0].Name()) {
+		return root.Rename(path.Join(unpacked, top[0].Name()), a.name)
+	}
+	return root.Rename(unpacked, a.name)
+}
+
+// hasEntry reports whether entry names a file of tree in any runtime's notation:
+// "dir/run.sh", "dir/file.export", "package.module.function" or "package.Class".
+func hasEntry(tree fs.FS, entry string) bool {
+	file, _, _ := strings.Cut(entry, ".")
+	dotted := strings.ReplaceAll(entry, ".", "/")
+	module := "main"
+	if strings.Contains(entry, ".") {
+		module = path.Dir(dotted)
+	}
+	return slices.ContainsFunc([]string{entry, file, dotted, module, module + "/__init__"}, func(stem string) bool {
+		stem = path.Clean(stem)
+		siblings, _ := fs.ReadDir(tree, path.Dir(stem)) // none if there is no such directory
+		return slices.ContainsFunc(siblings, func(e fs.DirEntry) bool {
+			return !e.IsDir() && strings.HasPrefix(e.Name()+".", path.Base(stem)+".")
+		})
+	})
+}

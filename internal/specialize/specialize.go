@@ -1,0 +1,127 @@
+// Package specialize turns an empty runtime into one function, by Fission's
+// protocol: it lays out the files, and then makes one call. It also lays out a
+// build's source and collects its result.
+//
+// The process backend and the pod agent share it, so it imports nothing of Kubernetes.
+package specialize
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tenon-faas/tenon/internal/unzip"
+)
+
+const (
+	maxMessage = 2048
+	maxReply   = 1 << 20
+	// minSecret is the length below which hiding a value would garble a
+	// message, and give the value away by the gaps.
+	minSecret = 4
+)
+
+// ErrRefused marks an error in which the runtime could not load the function.
+var ErrRefused = errors.New("the function did not load")
+
+// A Request is all of a load but the code.
+type Request struct {
+	// EnvVersion is the Environment's version, which selects the protocol.
+	EnvVersion int `json:"envVersion"`
+	// Entry is the Function's spec.package.functionName.
+	Entry string `json:"entry,omitempty"`
+	// KeepArchive hands a zip to the runtime as it is.
+	KeepArchive bool `json:"keepArchive,omitempty"`
+	// Metadata is the Function's metadata object.
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	// Files are by path from the runtime's root, below secrets/ or configs/.
+	Files map[string][]byte `json:"files,omitempty"`
+	// Limits bound the unpacked code.
+	Limits unzip.Limits `json:"limits,omitzero"`
+}
+
+// IsUsers reports whether err is the fault of the user's archive or code, so
+// that trying again will not help.
+func IsUsers(err error) bool {
+	return errors.Is(err, ErrRefused) || errors.Is(err, unzip.ErrInvalid) || errors.Is(err, ErrNoArtifact)
+}
+
+// Call has the runtime at baseURL load the code that Place has laid out.
+// codeDir is Dirs.Code as the runtime sees it: /userfunc, as a rule.
+func Call(ctx context.Context, client *http.Client, baseURL, codeDir string, r Request) error {
+	path, contentType, body := "/specialize", "text/plain", []byte(nil)
+	if r.EnvVersion > 1 {
+		metadata := r.Metadata
+		if len(metadata) == 0 {
+			metadata = json.RawMessage("{}")
+		}
+		var err error
+		path, contentType = "/v2/specialize", "application/json"
+		body, err = json.Marshal(map[string]any{
+			"filepath": codeDir + "/" + r.codeName(), "functionName": r.Entry, "url": "",
+			"FunctionMetadata": metadata, "envVersion": r.EnvVersion,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, baseURL+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	req.Header.Set("Content-Type", contentType)
+	// The runtime runs the user's code, and so may not send us elsewhere.
+	direct := *client
+	direct.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	resp, err := direct.Do(req)
+	if err != nil {
+		return fmt.Errorf("call the runtime: %w", err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode < http.StatusMultipleChoices {
+		return nil
+	}
+	reply, _ := io.ReadAll(io.LimitReader(resp.Body, maxReply)) // a part is better than nothing
+	return fmt.Errorf("%w: %s", ErrRefused, cmp.Or(r.Excerpt(string(reply)), "the runtime answered "+resp.Status))
+}
+
+// Excerpt makes what a runtime has said fit to show: the end of it, as valid
+// text, without the values of the request's Secrets or any line of them.
+func (r Request) Excerpt(text string) string {
+	var secrets []string
+	for name, value := range r.Files {
+		if !strings.HasPrefix(name, "secrets/") {
+			continue
+		}
+		for line := range strings.Lines(string(value)) {
+			if line = strings.TrimSpace(line); len(line) >= minSecret && strings.Contains(text, line) {
+				secrets = append(secrets, line)
+			}
+		}
+	}
+	// Longest first, as one value may hold another.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	pairs := make([]string, 0, 2*len(secrets))
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, "[secret]")
+	}
+	text = strings.TrimSpace(strings.NewReplacer(pairs...).Replace(text))
+	if len(text) > maxMessage {
+		text = "..." + text[len(text)-maxMessage:]
+	}
+	return strings.ToValidUTF8(text, "?")
+}
+
+func (r Request) codeName() string {
+	if r.EnvVersion > 1 {
+		return "deployarchive"
+	}
+	return "user"
+}

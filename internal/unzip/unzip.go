@@ -1,0 +1,267 @@
+// Package unzip unpacks zips that strangers made, and makes reproducible ones.
+package unzip
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+)
+
+// The limits that apply when none are given.
+const (
+	DefaultBytes = 1 << 30
+	DefaultFiles = 200_000
+)
+
+const (
+	maxPath = 1024
+	// indexPerFile is the mean size allowed to an entry of the zip's index,
+	// which archive/zip holds in memory before anything can be counted.
+	indexPerFile = 256
+)
+
+// ErrInvalid marks an error that is the archive's fault, not the machine's.
+var ErrInvalid = errors.New("bad archive")
+
+// Limits bound what an archive unpacks to. Zero means the default.
+type Limits struct {
+	Bytes int64 `json:"bytes,omitempty"`
+	Files int   `json:"files,omitempty"` // directories and links too
+}
+
+// Is reports whether r begins as a zip does.
+func Is(r io.ReaderAt) bool {
+	var magic [4]byte
+	_, err := r.ReadAt(magic[:], 0)
+	return err == nil && (string(magic[:]) == "PK\x03\x04" || string(magic[:]) == "PK\x05\x06")
+}
+
+// Extract unpacks the zip in r into the empty directory dst. Names and limits
+// are checked before anything is written. After an error dst is to be discarded.
+//
+// Backslashes separate directories, and the litter of macOS is left out.
+// Everything is made readable, and scripts and programs executable. Symbolic
+// links are kept if they stay inside.
+func Extract(ctx context.Context, r io.ReaderAt, size int64, dst *os.Root, limits Limits) error {
+	limits = Limits{Bytes: cmp.Or(limits.Bytes, DefaultBytes), Files: cmp.Or(limits.Files, DefaultFiles)}
+	index := &meteredReader{ReaderAt: r, left: int64(limits.Files)*indexPerFile + 1<<17}
+	archive, err := zip.NewReader(index, size)
+	if index.left < 0 {
+		return tooManyFiles(limits)
+	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return invalid("%w", err)
+	}
+	index.free = true
+	p, err := newPlan(archive, limits)
+	if err != nil {
+		return err
+	}
+	return p.write(ctx, dst)
+}
+
+// A plan is an archive's checked entries, in the order they are written. Links
+// come last, so that nothing is written through one.
+type plan struct {
+	dirs         []string // parents first
+	files, links []entry
+	isDir        map[string]bool // has every name
+}
+
+type entry struct {
+	*zip.File
+
+	name string
+}
+
+func newPlan(archive *zip.Reader, limits Limits) (*plan, error) {
+	p := &plan{isDir: map[string]bool{".": true}}
+	room := uint64(max(limits.Bytes, 0))
+	for _, f := range archive.File {
+		raw := strings.ReplaceAll(f.Name, `\`, "/")
+		name := path.Clean(raw)
+		switch {
+		case len(name) > maxPath || strings.ContainsRune(name, 0):
+			return nil, invalid("%.100q is not a usable file name", f.Name)
+		case !inside(name):
+			return nil, invalid("%q points outside the archive", f.Name)
+		case strings.HasPrefix(name+"/", "__MACOSX/") || path.Base(name) == ".DS_Store":
+			continue
+		case f.UncompressedSize64 > room: // archive/zip holds each entry to its stated size
+			return nil, invalid("it unpacks to more than the limit of %d bytes", limits.Bytes)
+		}
+		room -= f.UncompressedSize64
+		if err := p.add(entry{f, name}, strings.HasSuffix(raw, "/") || f.Mode().IsDir()); err != nil {
+			return nil, err
+		}
+		if max(len(p.isDir)-1, len(p.files)+len(p.links)) > limits.Files {
+			return nil, tooManyFiles(limits)
+		}
+	}
+	return p, nil
+}
+
+func (p *plan) add(e entry, dir bool) error {
+	switch {
+	case dir:
+		return p.addDir(e.name)
+	case p.isDir[e.name]:
+		return invalid("%q is both a file and a directory", e.name)
+	case e.Mode()&fs.ModeSymlink != 0:
+		p.links = append(p.links, e)
+	case e.Mode().IsRegular():
+		p.files = append(p.files, e)
+	default:
+		return invalid("%q is not a file, a directory or a link", e.name)
+	}
+	p.isDir[e.name] = false
+	return p.addDir(path.Dir(e.name))
+}
+
+func (p *plan) addDir(name string) error {
+	if dir, known := p.isDir[name]; dir {
+		return nil
+	} else if known {
+		return invalid("%q is both a file and a directory", name)
+	}
+	if err := p.addDir(path.Dir(name)); err != nil {
+		return err
+	}
+	p.isDir[name] = true
+	p.dirs = append(p.dirs, name)
+	return nil
+}
+
+func (p *plan) write(ctx context.Context, dst *os.Root) error {
+	for _, name := range p.dirs {
+		if err := cmp.Or(ctx.Err(), dst.Mkdir(name, 0o755)); err != nil {
+			return blame(name, err)
+		}
+	}
+	buffer := bufio.NewReaderSize(nil, 32<<10)
+	for _, e := range p.files {
+		if err := cmp.Or(ctx.Err(), e.writeFile(dst, buffer)); err != nil {
+			return blame(e.name, err)
+		}
+	}
+	for _, e := range p.links {
+		if err := cmp.Or(ctx.Err(), e.writeLink(dst)); err != nil {
+			return blame(e.name, err)
+		}
+	}
+	for _, e := range p.links {
+		if err := checkLink(dst, e.name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e entry) writeFile(dst *os.Root, buffer *bufio.Reader) error {
+	src, err := e.Open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	buffer.Reset(src)
+	mode := e.Mode()&0o111 | 0o644
+	head, err := buffer.Peek(4)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if bytes.HasPrefix(head, []byte("#!")) || string(head) == "\x7fELF" {
+		mode = 0o755
+	}
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	f, err := dst.OpenFile(e.name, flags, mode)
+	if errors.Is(err, fs.ErrExist) && dst.Remove(e.name) == nil { // the later of two entries wins
+		f, err = dst.OpenFile(e.name, flags, mode)
+	}
+	if err != nil {
+		return err
+	}
+	// Without its other methods the file takes the shared buffer, and allocates none.
+	_, err = buffer.WriteTo(struct{ io.Writer }{f})
+	return errors.Join(err, f.Close())
+}
+
+func (e entry) writeLink(dst *os.Root) error {
+	src, err := e.Open()
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	target, err := io.ReadAll(io.LimitReader(src, maxPath+1))
+	if err != nil {
+		return err
+	}
+	if len(target) == 0 || len(target) > maxPath || bytes.IndexByte(target, 0) >= 0 {
+		return errors.New("the link has no usable target")
+	}
+	return dst.Symlink(string(target), e.name)
+}
+
+// checkLink refuses a link that leaves root, by itself or by way of other links.
+// One that leads nowhere is harmless.
+func checkLink(root *os.Root, name string) error {
+	target, err := root.Readlink(name)
+	if err != nil {
+		return err
+	}
+	if !path.IsAbs(target) && inside(path.Join(path.Dir(name), target)) {
+		if _, err := root.Stat(name); err == nil || errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	return invalid("the link %q to %q points outside the archive, or in a circle", name, target)
+}
+
+// inside reports whether the clean path name stays below where it starts.
+func inside(name string) bool {
+	drive := len(name) > 2 && name[1:3] == ":/"
+	return !drive && !path.IsAbs(name) && name != ".." && !strings.HasPrefix(name, "../")
+}
+
+// blame marks err as the archive's fault, unless it is the machine's or the caller's.
+func blame(name string, err error) error {
+	errno, system := errors.AsType[syscall.Errno](err)
+	if system && errno != syscall.ENAMETOOLONG && errno != syscall.EEXIST ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("unpack %q: %w", name, err)
+	}
+	return invalid("%q: %w", name, err)
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))
+}
+
+func tooManyFiles(limits Limits) error {
+	return invalid("it holds more than the limit of %d files", limits.Files)
+}
+
+// A meteredReader fails once it has read its share, unless it is set free.
+type meteredReader struct {
+	io.ReaderAt
+
+	left int64
+	free bool
+}
+
+func (m *meteredReader) ReadAt(p []byte, off int64) (int, error) {
+	if !m.free {
+		if m.left -= int64(len(p)); m.left < 0 {
+			return 0, ErrInvalid
+		}
+	}
+	return m.ReaderAt.ReadAt(p, off)
+}
