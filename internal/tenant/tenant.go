@@ -10,7 +10,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -47,17 +46,6 @@ type Tenant struct {
 	mu        sync.Mutex // guards the fields below
 	observers []func()
 	cleanups  []func()
-}
-
-// Info is what is known of a tenant. It can change during the stay.
-type Info struct {
-	// Annotations are the Namespace's. They must not be edited.
-	Annotations map[string]string
-	// CreatedAt is when the Namespace was made.
-	CreatedAt time.Time
-	// JoinedAt is when the stay began. It outlives a restart, and is zero in a
-	// process that has not seen the tenant's record yet.
-	JoinedAt time.Time
 }
 
 // New begins a stay that lasts until End is called or ctx ends.

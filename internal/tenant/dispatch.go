@@ -1,0 +1,128 @@
+package tenant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/work"
+)
+
+// The manager's own parts of a join or leave are reported as subscribers are.
+const (
+	partRecord = "record"
+	partAccess = "access"
+)
+
+// join is: record, access, Joins. The record comes first so that, whenever this
+// process dies, the next one knows there may be something to clear. Parts that
+// have joined are not run again, so for an active tenant join only updates Info.
+func (m *Manager) join(ctx context.Context, s *stay, f facts) error {
+	m.updateInfo(s, f)
+	ctx, cancel := context.WithTimeout(ctx, m.opts.JoinTimeout)
+	defer cancel()
+	defer s.watchJoin(cancel)()
+	if !m.facts(s.Name).wants(s.Tenant, m.opts.Strategy) {
+		return context.Canceled // it changed before there was a join to cancel
+	}
+	first := s.currentPhase() == v1.PhaseNone
+	if first {
+		m.enter(s, v1.PhaseActivating, nil)
+	}
+
+	if !m.opts.Follower && (f.record == nil || !s.done(partRecord)) {
+		restoring := s.done(partRecord)
+		if err := s.rerun(partRecord, func() error { return m.ensureRecord(ctx, f, restoring) }); err != nil {
+			return err
+		}
+	}
+	if first && !f.recorded() {
+		// The first call need not wait for this write, and the one after the join makes up for its failure.
+		var wg sync.WaitGroup
+		defer wg.Wait()
+		wg.Go(func() { _ = m.publish(context.WithoutCancel(ctx), m.facts(s.Name), s) })
+	}
+	if m.opts.Access != nil {
+		if err := s.run(partAccess, func() error { return m.opts.Access.Grant(ctx, s.Tenant) }); err != nil {
+			return err
+		}
+	}
+	return m.dispatch(s, func(sub Subscriber) error { return sub.Join(ctx, s.Tenant) })
+}
+
+// leave is join backwards: Leaves, cancel and wait, access, record.
+func (m *Manager) leave(ctx context.Context, s *stay) error {
+	ctx, cancel := context.WithTimeout(ctx, m.opts.LeaveTimeout)
+	defer cancel()
+	if s.failures == 0 {
+		m.enter(s, v1.PhaseDraining, nil)
+	}
+
+	// Routes must stop at once, even if the API is slow to take the new phase.
+	var wg sync.WaitGroup
+	wg.Go(func() { _ = m.publish(ctx, m.facts(s.Name), s) })
+	err := m.dispatch(s, func(sub Subscriber) error { return m.unlessGone(s, sub.Leave(ctx, s.Tenant)) })
+	wg.Wait()
+	if err != nil {
+		return err
+	}
+	s.End()
+	if m.opts.Access != nil {
+		if err := s.run(partAccess, func() error { return m.unlessGone(s, m.opts.Access.Revoke(ctx, s.Tenant)) }); err != nil {
+			return err
+		}
+	}
+	if m.opts.Follower {
+		return nil
+	}
+	return s.run(partRecord, func() error { return m.records.delete(ctx, m.facts(s.Name).record) })
+}
+
+// dispatch calls every subscriber that is not yet done, all at once, and returns
+// all their errors.
+func (m *Manager) dispatch(s *stay, call func(Subscriber) error) error {
+	var wg sync.WaitGroup
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.opts.Subscribers)), s.done)
+	errs := make([]error, len(names))
+	for i, name := range names {
+		wg.Go(func() { errs[i] = s.run(name, func() error { return call(m.opts.Subscribers[name]) }) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}
+
+// unlessGone drops a refusal from a namespace that is being deleted or was.
+// Kubernetes takes our rights there away, and everything else with them.
+func (m *Manager) unlessGone(s *stay, err error) error {
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		if f := m.facts(s.Name); !f.alive() || f.namespace.UID != s.UID {
+			return nil
+		}
+	}
+	return err
+}
+
+// run calls one part of a join or leave, unless it is done, and notes the outcome.
+func (s *stay) run(name string, call func() error) error {
+	if s.done(name) {
+		return nil
+	}
+	return s.rerun(name, call)
+}
+
+func (s *stay) rerun(name string, call func() error) error {
+	doing, done := s.states()
+	s.setPart(Part{Name: name, State: doing})
+	if err := work.Guard(call); err != nil {
+		s.setPart(Part{Name: name, State: Failed, Err: err})
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	s.setPart(Part{Name: name, State: done})
+	return nil
+}

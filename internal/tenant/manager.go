@@ -1,0 +1,221 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"math"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/watch"
+	"github.com/tenon-faas/tenon/internal/work"
+)
+
+// Access gives Tenon its rights in a tenant's namespace. Both calls may be repeated.
+type Access interface {
+	Grant(ctx context.Context, t *Tenant) error
+	Revoke(ctx context.Context, t *Tenant) error
+}
+
+// Options configure a Manager.
+type Options struct {
+	Client      client.WithWatch
+	Subscribers map[string]Subscriber // by the name that their errors are recorded under
+	Access      Access                // nil where no rights are needed
+	Strategy    Strategy
+	Namespaces  []string // members whatever their labels
+	Limits      Limits   // for a namespace without annotations
+	// Follower is for a process that goes by the records but does not write them.
+	Follower bool
+	// JoinTimeout and LeaveTimeout bound one attempt. The defaults are 30 s and 6 min.
+	JoinTimeout, LeaveTimeout time.Duration
+	// Observe, if set, is told when a namespace enters a phase, and of each failed
+	// attempt. It must not block.
+	Observe func(namespace string, phase v1.Phase, err error)
+	Log     *slog.Logger
+}
+
+// A Manager makes the subscribers serve exactly the namespaces that should be served.
+type Manager struct {
+	opts       Options
+	namespaces *watch.Cache[corev1.Namespace]
+	records    *records
+	stays      Map[stay]
+	ready      chan struct{}
+
+	mu       sync.Mutex          // guards the fields below
+	steps    *work.Queue[string] // nil until the caches are full
+	starting map[string]bool     // namespaces that Ready waits for
+}
+
+// NewManager returns a manager that does nothing until it is run.
+func NewManager(opts Options) *Manager {
+	opts.JoinTimeout = cmp.Or(opts.JoinTimeout, 30*time.Second)
+	opts.LeaveTimeout = cmp.Or(opts.LeaveTimeout, 6*time.Minute)
+	m := &Manager{opts: opts, ready: make(chan struct{})}
+	m.namespaces = watch.New[corev1.Namespace](opts.Client, watch.Options{
+		Changed: func(_, name string) { m.changed(name) },
+		Log:     opts.Log,
+	})
+	m.records = newRecords(opts.Client, m.changed, opts.Log)
+	return m
+}
+
+// Run manages tenants until ctx ends. It then ends their stays, without leaving:
+// records and workloads are there for the next run to adopt.
+func (m *Manager) Run(ctx context.Context) error {
+	group := work.NewGroup(ctx)
+	defer func() {
+		group.End()
+		for name, s := range m.stays.All() {
+			s.End()
+			m.stays.Delete(name)
+		}
+	}()
+	group.Go(m.namespaces.Run)
+	group.Go(m.records.cache.Run)
+	if m.namespaces.Wait(ctx) != nil || m.records.cache.Wait(ctx) != nil {
+		return nil //nolint:nilerr // waiting fails only when ctx ends, which is no fault
+	}
+
+	// One step at a time for each namespace, and no limit across them.
+	steps := work.NewQueue(group, math.MaxInt, m.opts.Log, func(stepCtx context.Context, name string) error {
+		defer m.started(name)
+		return m.step(stepCtx, group.Context(), name)
+	})
+	defer steps.Close()
+	m.sweep(steps)
+	<-ctx.Done()
+	return nil
+}
+
+// Ready is closed once each namespace that was to be served at the start has been tried.
+func (m *Manager) Ready() <-chan struct{} { return m.ready }
+
+// sweep takes a step for every namespace and record. It is all that a restart
+// needs, since a step goes by what is true rather than by what happened.
+func (m *Manager) sweep(steps *work.Queue[string]) {
+	m.mu.Lock()
+	m.steps, m.starting = steps, map[string]bool{"": true}
+	for _, ns := range m.namespaces.List("") {
+		m.starting[ns.Name] = true
+		steps.Add(ns.Name)
+	}
+	for _, ft := range m.records.cache.List("") {
+		steps.Add(ft.Spec.Namespace)
+	}
+	m.mu.Unlock()
+	m.started("")
+}
+
+func (m *Manager) started(name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if delete(m.starting, name); m.starting != nil && len(m.starting) == 0 {
+		m.starting = nil
+		close(m.ready)
+	}
+}
+
+// changed asks for a step, and cancels a join that is no longer wanted.
+func (m *Manager) changed(name string) {
+	m.mu.Lock()
+	steps := m.steps
+	m.mu.Unlock()
+	if steps == nil || name == "" {
+		return
+	}
+	if s := m.stays.Get(name); s != nil && !m.facts(name).wants(s.Tenant, m.opts.Strategy) {
+		s.cancelJoin()
+	}
+	steps.Add(name)
+}
+
+// step closes the gap between what is held for a namespace and what should be.
+// Stays last no longer than lifetime.
+func (m *Manager) step(ctx, lifetime context.Context, name string) error {
+	f := m.facts(name)
+	s := m.stays.Get(name)
+	if s == nil {
+		if s = m.begin(lifetime, name, f); s == nil {
+			return m.publish(ctx, f, nil)
+		}
+		m.stays.Set(name, s)
+	}
+	if !s.leaving && !f.wants(s.Tenant, m.opts.Strategy) {
+		s.turnToLeave()
+	}
+	if wait := time.Until(s.retryAt); wait > 0 {
+		m.steps.AddAfter(name, wait)
+		return m.publish(ctx, f, s)
+	}
+
+	var err error
+	if s.leaving {
+		m.started(name) // a drain must not hold up readiness
+		if err = m.leave(ctx, s); err == nil {
+			m.stays.Delete(name)
+			m.enter(s, v1.PhaseNone, nil)
+			m.steps.Add(name) // it may have returned meanwhile
+			return nil
+		}
+	} else {
+		err = m.join(ctx, s, f)
+	}
+
+	switch f = m.facts(name); {
+	case ctx.Err() != nil:
+		return nil
+	case err != nil && !s.leaving && !f.wants(s.Tenant, m.opts.Strategy):
+		s.turnToLeave() // cancelled, not failed
+		m.steps.Add(name)
+		return nil
+	case err != nil:
+		m.steps.AddAfter(name, s.backOff())
+		m.enter(s, v1.PhaseFailed, err)
+	case f.member():
+		m.enter(s, v1.PhaseActive, nil)
+	case m.opts.Strategy == TrackOnly && f.recorded():
+		m.enter(s, v1.PhaseDetached, nil)
+	}
+	return m.publish(ctx, f, s)
+}
+
+// begin returns a new stay for the namespace, or nil if it needs none. A record
+// of what is not to be served gets a stay too, so that it can leave.
+func (m *Manager) begin(lifetime context.Context, name string, f facts) *stay {
+	served := f.served(m.opts.Strategy)
+	if f.record != nil && !m.opts.Follower {
+		uid := f.record.Status.NamespaceUID
+		if uid == "" && f.namespace != nil {
+			uid = f.namespace.UID // the record was made, but never filled in
+		}
+		if !served || uid != f.namespace.UID {
+			return newStay(New(lifetime, name, uid))
+		}
+	}
+	if !served {
+		return nil
+	}
+	return newStay(New(lifetime, name, f.namespace.UID))
+}
+
+// enter moves a stay to a phase.
+func (m *Manager) enter(s *stay, phase v1.Phase, err error) {
+	if !s.setPhase(phase) && err == nil {
+		return
+	}
+	if err != nil {
+		m.opts.Log.Warn("tenant failed; will try again", "tenant", s.Name, "error", err)
+	} else {
+		m.opts.Log.Debug("tenant changed phase", "tenant", s.Name, "phase", phase)
+	}
+	if m.opts.Observe != nil {
+		m.opts.Observe(s.Name, phase, err)
+	}
+}

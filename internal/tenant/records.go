@@ -1,0 +1,135 @@
+package tenant
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/watch"
+)
+
+const writeTimeout = 10 * time.Second
+
+// records reads and writes FissionTenants. A write returns once the cache shows
+// it, so that the next step does not decide from what the last one replaced.
+type records struct {
+	client client.Client
+	cache  *watch.Cache[v1.FissionTenant]
+
+	mu          sync.Mutex          // guards the index below
+	names       map[string][]string // of FissionTenants, by the namespace they name
+	namespaceOf map[string]string
+}
+
+func newRecords(c client.WithWatch, changed func(namespace string), log *slog.Logger) *records {
+	r := &records{client: c, names: map[string][]string{}, namespaceOf: map[string]string{}}
+	r.cache = watch.New[v1.FissionTenant](c, watch.Options{Log: log, Changed: func(_, name string) {
+		before, after := r.index(name)
+		changed(before)
+		changed(after)
+	}})
+	return r
+}
+
+// index files a FissionTenant under its namespace, and returns the old and the new one.
+func (r *records) index(name string) (before, after string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	before = r.namespaceOf[name]
+	delete(r.namespaceOf, name)
+	if r.names[before] = slices.DeleteFunc(r.names[before], func(n string) bool { return n == name }); len(r.names[before]) == 0 {
+		delete(r.names, before)
+	}
+	if ft := r.cache.Get("", name); ft != nil {
+		after = ft.Spec.Namespace
+		r.namespaceOf[name], r.names[after] = after, append(r.names[after], name)
+	}
+	return before, after
+}
+
+// of returns the FissionTenants that name a namespace.
+func (r *records) of(namespace string) []*v1.FissionTenant {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var all []*v1.FissionTenant
+	for _, name := range r.names[namespace] {
+		if ft := r.cache.Get("", name); ft != nil && ft.Spec.Namespace == namespace {
+			all = append(all, ft)
+		}
+	}
+	return all
+}
+
+func (r *records) create(ctx context.Context, namespace string) error {
+	// A write that is cancelled may still happen, and unseen it would outlive the stay.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	ft := &v1.FissionTenant{
+		ObjectMeta: metav1.ObjectMeta{Name: namespace, Labels: map[string]string{v1.LabelManagedBy: v1.ManagedByLabel}},
+		Spec:       v1.FissionTenantSpec{Namespace: namespace},
+	}
+	if r.cache.Get("", namespace) != nil {
+		ft.Name += ".record" // a user's has the name; no namespace has a dot in its own
+	}
+	if err := r.client.Create(ctx, ft); err != nil {
+		return err
+	}
+	return await(ctx, func() bool { return slices.ContainsFunc(r.of(namespace), isRecord) })
+}
+
+func (r *records) setStatus(ctx context.Context, ft *v1.FissionTenant, status v1.FissionTenantStatus) error {
+	if equality.Semantic.DeepEqual(ft.Status, status) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/status", "value": status}})
+	if err != nil {
+		return err
+	}
+	written := ft.DeepCopy()
+	if err := r.client.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch)); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return await(ctx, func() bool {
+		now := r.cache.Get("", ft.Name)
+		return now == nil || now.UID != ft.UID || equality.Semantic.DeepEqual(now.Status, written.Status)
+	})
+}
+
+func (r *records) delete(ctx context.Context, ft *v1.FissionTenant) error {
+	if ft == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	if err := r.client.Delete(ctx, ft, client.Preconditions{UID: &ft.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		return err
+	}
+	return await(ctx, func() bool {
+		now := r.cache.Get("", ft.Name)
+		return now == nil || now.UID != ft.UID
+	})
+}
+
+// await polls seen, often at first, since the watch is usually right behind the write.
+func await(ctx context.Context, seen func() bool) error {
+	for pause := 200 * time.Microsecond; !seen(); pause = min(2*pause, 100*time.Millisecond) {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+	return nil
+}

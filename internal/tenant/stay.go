@@ -1,0 +1,159 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+)
+
+// A State is how far one subscriber has come with a tenant.
+type State string
+
+// The states of a subscriber.
+const (
+	Joining State = "Joining"
+	Joined  State = "Joined"
+	Leaving State = "Leaving"
+	Left    State = "Left"
+	Failed  State = "Failed"
+)
+
+// A Part is one subscriber's share of a join or a leave.
+type Part struct {
+	Name  string
+	State State
+	Err   error // when Failed
+}
+
+// Status is where a namespace stands.
+type Status struct {
+	Namespace string
+	Phase     v1.Phase
+	Parts     []Part // by name
+}
+
+// A stay is the manager's own state for a Tenant.
+type stay struct {
+	*Tenant
+
+	// Only the namespace's step writes these, and only it and its dispatch read them.
+	leaving  bool
+	failures int
+	retryAt  time.Time
+	invalid  error // what is wrong with the annotations
+
+	mu     sync.Mutex // guards the fields below
+	phase  v1.Phase
+	parts  map[string]Part
+	cancel context.CancelFunc // of the join in progress
+}
+
+func newStay(t *Tenant) *stay {
+	return &stay{Tenant: t, phase: v1.PhaseNone, parts: map[string]Part{}}
+}
+
+// turnToLeave cannot be undone: a namespace that returns gets a new stay.
+func (s *stay) turnToLeave() {
+	s.leaving, s.failures, s.retryAt = true, 0, time.Time{}
+}
+
+// backOff notes a failure, and returns the time until the next attempt.
+func (s *stay) backOff() time.Duration {
+	delay := min(100*time.Millisecond<<min(s.failures, 10), 30*time.Second)
+	s.failures++
+	s.retryAt = time.Now().Add(delay)
+	return delay
+}
+
+func (s *stay) states() (doing, done State) {
+	if s.leaving {
+		return Leaving, Left
+	}
+	return Joining, Joined
+}
+
+func (s *stay) done(name string) bool {
+	_, done := s.states()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.parts[name].State == done
+}
+
+func (s *stay) setPart(p Part) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.parts[p.Name] = p
+}
+
+func (s *stay) currentPhase() v1.Phase {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.phase
+}
+
+func (s *stay) setPhase(phase v1.Phase) (changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed, s.phase = s.phase != phase, phase
+	return changed
+}
+
+// watchJoin lets cancelJoin call cancel, until the returned function is called.
+func (s *stay) watchJoin(cancel context.CancelFunc) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancel = cancel
+	return func() { s.watchJoin(nil) }
+}
+
+func (s *stay) cancelJoin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cancel != nil {
+		s.cancel()
+	}
+}
+
+func (s *stay) status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	parts := slices.SortedFunc(maps.Values(s.parts), func(a, b Part) int { return cmp.Compare(a.Name, b.Name) })
+	return Status{Namespace: s.Name, Phase: s.phase, Parts: parts}
+}
+
+// Status returns where any namespace stands, tenant or not.
+func (m *Manager) Status(namespace string) Status {
+	if s := m.stays.Get(namespace); s != nil {
+		return s.status()
+	}
+	return Status{Namespace: namespace, Phase: v1.PhaseNone}
+}
+
+// Tenants returns the status of every tenant, by name.
+func (m *Manager) Tenants() []Status {
+	var all []Status
+	for _, s := range m.stays.All() {
+		all = append(all, s.status())
+	}
+	slices.SortFunc(all, func(a, b Status) int { return cmp.Compare(a.Namespace, b.Namespace) })
+	return all
+}
+
+// Holds adds up what the subscribers hold for a namespace, and its goroutines.
+func (m *Manager) Holds(namespace string) map[string]int {
+	holds := map[string]int{"goroutines": 0}
+	if s := m.stays.Get(namespace); s != nil {
+		holds["goroutines"] = s.Goroutines()
+	}
+	for _, sub := range m.opts.Subscribers {
+		for kind, n := range sub.Holds(namespace) {
+			holds[kind] += n
+		}
+	}
+	return holds
+}
