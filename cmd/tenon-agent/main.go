@@ -1,0 +1,127 @@
+// Command tenon-agent runs in the pods that Tenon makes. Tenon starts it; users do not.
+package main
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/tenon-faas/tenon/internal/agent"
+	"github.com/tenon-faas/tenon/internal/specialize"
+)
+
+const usage = `usage: tenon-agent COMMAND
+  load                  load a function into the runtime beside it
+  drain HOOK-PORT PORT  delay the pod's end while PORT has connections
+  build DIR             run one build in this container
+  copy FILE             copy this program to FILE`
+
+// notice is the time allowed for routers to learn that a pod is going.
+const notice = 2 * time.Second
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	switch {
+	case len(args) == 1 && args[0] == "load":
+		return load(ctx)
+	case len(args) == 3 && args[0] == "drain":
+		return drain(ctx, args[1], args[2])
+	case len(args) == 2 && args[0] == "build":
+		control, err := listenForController(ctx)
+		if err != nil {
+			return err
+		}
+		return agent.Serve(ctx, agent.Port{Listener: control, Handler: agent.NewBuilder(args[1], os.Environ()).Control()})
+	case len(args) == 2 && args[0] == "copy":
+		return copySelf(args[1])
+	default:
+		return errors.New(usage)
+	}
+}
+
+func load(ctx context.Context) error {
+	control, err := listenForController(ctx)
+	if err != nil {
+		return err
+	}
+	hooks, err := listen(ctx, strconv.Itoa(agent.HookPort))
+	if err != nil {
+		return err
+	}
+	loader := agent.NewLoader(net.JoinHostPort("127.0.0.1", strconv.Itoa(agent.RuntimePort)),
+		specialize.Dirs{Code: "/userfunc", Secrets: "/secrets", Configs: "/configs"})
+	return agent.Serve(ctx,
+		agent.Port{Listener: control, Handler: loader.Control()},
+		agent.Port{Listener: hooks, Handler: loader.Hooks(agent.Drain{Port: agent.RuntimePort, Notice: notice})})
+}
+
+func drain(ctx context.Context, hookPort, functionPort string) error {
+	port, err := strconv.Atoi(functionPort)
+	if err != nil {
+		return fmt.Errorf("the function's port: %w", err)
+	}
+	hooks, err := listen(ctx, hookPort)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET "+agent.DrainPath, agent.Drain{Port: port, Notice: notice})
+	return agent.Serve(ctx, agent.Port{Listener: hooks, Handler: mux})
+}
+
+func listen(ctx context.Context, port string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", ":"+port)
+}
+
+func listenForController(ctx context.Context) (net.Listener, error) {
+	seed, errSeed := hex.DecodeString(os.Getenv(agent.EnvSeed))
+	controller, errController := hex.DecodeString(os.Getenv(agent.EnvController))
+	uid := os.Getenv(agent.EnvPodUID)
+	if errSeed != nil || errController != nil || len(seed) == 0 || len(controller) != ed25519.PublicKeySize || uid == "" {
+		return nil, fmt.Errorf("%s, %s and %s must be as Tenon sets them", agent.EnvSeed, agent.EnvController, agent.EnvPodUID)
+	}
+	config, err := agent.TLS(agent.PodKey(seed, uid), controller)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := listen(ctx, strconv.Itoa(agent.ControlPort))
+	if err != nil {
+		return nil, err
+	}
+	return tls.NewListener(listener, config), nil
+}
+
+// copySelf stands in for cp, which the agent's image lacks.
+func copySelf(to string) error {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return err
+	}
+	defer self.Close()
+	f, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755) //nolint:gosec // The builder may be another user.
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, self)
+	return errors.Join(err, f.Close())
+}

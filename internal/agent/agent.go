@@ -1,0 +1,84 @@
+// Package agent is Tenon's hand inside a pod, and the client that speaks to it.
+//
+// Beside a runtime, the agent takes one load from the controller and specialises
+// the runtime with it. In a builder's container, it runs one build. Beside any
+// function, it holds back the pod's end until the calls in it have finished.
+//
+// The agent has no API token, and this package imports nothing of Kubernetes.
+package agent
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The ports of a pod.
+const (
+	// RuntimePort is where Fission's runtimes listen.
+	RuntimePort = 8888
+	// HookPort is where they, and the kubelet, call the agent.
+	HookPort = 8000
+	// ControlPort is where the controller calls it, over TLS.
+	ControlPort = 8008
+)
+
+// The kubelet's paths on the hook port.
+const (
+	ReadyPath = "/ready"
+	DrainPath = "/drain"
+)
+
+// The variables that tell an agent who it is.
+const (
+	EnvSeed       = "TENON_AGENT_SEED"       // in hexadecimal
+	EnvPodUID     = "TENON_AGENT_POD_UID"    // from the downward API
+	EnvController = "TENON_AGENT_CONTROLLER" // the public key, in hexadecimal
+)
+
+// A Port is a listener and what is served on it.
+type Port struct {
+	Listener net.Listener
+	Handler  http.Handler
+}
+
+// Serve serves the ports until ctx ends or one of them fails.
+func Serve(ctx context.Context, ports ...Port) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, port := range ports {
+		server := &http.Server{
+			Handler:           port.Handler,
+			BaseContext:       func(net.Listener) context.Context { return ctx },
+			ReadHeaderTimeout: 10 * time.Second,
+			IdleTimeout:       10 * time.Second,
+		}
+		group.Go(func() error {
+			if err := server.Serve(port.Listener); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+		group.Go(func() error {
+			<-ctx.Done()
+			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			defer cancel()
+			_ = server.Shutdown(grace) // Close ends what it leaves
+			return server.Close()
+		})
+	}
+	return group.Wait()
+}
+
+// pause reports whether d passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,145 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	maxState       = 4096
+)
+
+// A Client calls the agent of one pod, and no other that has its address. It
+// keeps no connection between calls.
+type Client struct {
+	Addr       string
+	Controller ed25519.PrivateKey
+	Pod        ed25519.PublicKey
+}
+
+// Started returns once the agent, and the runtime if there is one, listen.
+func (c Client) Started(ctx context.Context) error {
+	for {
+		err := c.call(ctx, http.MethodGet, "/started", nil, io.Discard)
+		if err == nil || !pause(ctx, 50*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+// State asks what the agent holds.
+func (c Client) State(ctx context.Context) (State, error) {
+	var state State
+	reply := &smallBuffer{}
+	if err := c.call(ctx, http.MethodGet, "/state", nil, reply); err != nil {
+		return state, err
+	}
+	err := json.Unmarshal(reply.data, &state)
+	return state, err
+}
+
+// Load returns once the runtime has accepted the function. If reading the code
+// fails, even at its end, nothing is loaded and that is the error.
+func (c Client) Load(ctx context.Context, load Load, code io.Reader) error {
+	return c.send(ctx, "/load", load, code, io.Discard)
+}
+
+// Build runs a build, copies its output to log as it comes, and then its result to artifact.
+func (c Client) Build(ctx context.Context, build Build, source io.Reader, log, artifact io.Writer) error {
+	if err := c.send(ctx, "/build", build, source, log); err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodGet, "/artifact", nil, artifact)
+}
+
+func (c Client) send(ctx context.Context, path string, head any, archive io.Reader, reply io.Writer) error {
+	encoded, err := json.Marshal(head)
+	if err != nil {
+		return err
+	}
+	body := &loan{r: io.MultiReader(bytes.NewReader(encoded), archive)}
+	err = c.call(ctx, http.MethodPost, path, body, reply)
+	if cause := body.end(); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func (c Client) call(ctx context.Context, method, path string, body io.Reader, reply io.Writer) error {
+	config, err := TLS(c.Controller, c.Pod)
+	if err != nil {
+		return err
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "https://"+c.Addr+path, body)
+	if err != nil {
+		return err
+	}
+	transport := &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    connectTimeout,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: 16 << 10,
+	}
+	// Not DisableKeepAlives: an agent that answers before it has read everything
+	// would then hang up at once, and the answer could be lost.
+	defer transport.CloseIdleConnections()
+	resp, err := transport.RoundTrip(req)
+	if err != nil {
+		return fmt.Errorf("call the pod's agent: %w", err)
+	}
+	defer resp.Body.Close()
+	if _, err := io.Copy(reply, resp.Body); err != nil {
+		return fmt.Errorf("receive from the pod's agent: %w", err)
+	}
+	return decodeOutcome(resp.Trailer.Get(outcomeTrailer))
+}
+
+// A loan lends a reader to net/http, which may go on reading after the call has
+// returned, and does not always say that the reader was what failed.
+type loan struct {
+	mu  sync.Mutex // guards the fields below, and is held while reading
+	r   io.Reader
+	err error
+}
+
+func (l *loan) Read(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.r == nil {
+		return 0, io.ErrClosedPipe
+	}
+	n, err := l.r.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		l.err = err
+	}
+	return n, err
+}
+
+// end takes the reader back, and returns its error.
+func (l *loan) end() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.r = nil
+	return l.err
+}
+
+type smallBuffer struct{ data []byte }
+
+func (b *smallBuffer) Write(p []byte) (int, error) {
+	if len(b.data)+len(p) > maxState {
+		return 0, io.ErrShortBuffer
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
