@@ -1,0 +1,58 @@
+package platform
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// A Process is one that Linux's /proc showed at some time.
+type Process struct {
+	PID int
+
+	parent int
+	born   string // tells it from a later process with the same PID
+}
+
+// Alive reports whether the process still runs.
+func (p Process) Alive() bool {
+	now, ok := inspect(p.PID)
+	return ok && now.born == p.born
+}
+
+func (p Process) getenv(name string) string {
+	environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", p.PID)) // empty once it has ended
+	for entry := range strings.SplitSeq(string(environ), "\x00") {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// inspect reports false for a process that has ended.
+func inspect(pid int) (Process, bool) {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	stat := string(data)
+	// The program's name comes first, in brackets, and may have spaces in it.
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if err != nil || len(fields) < 20 || fields[0] == "Z" {
+		return Process{}, false
+	}
+	parent, err := strconv.Atoi(fields[1])
+	return Process{PID: pid, parent: parent, born: fields[19]}, err == nil
+}
+
+func children(parent int) []Process {
+	var found []Process
+	dirs, _ := filepath.Glob("/proc/[0-9]*") // fails only on a bad pattern
+	for _, dir := range dirs {
+		pid, _ := strconv.Atoi(filepath.Base(dir))
+		if p, ok := inspect(pid); ok && p.parent == parent {
+			found = append(found, p)
+		}
+	}
+	return found
+}

@@ -1,0 +1,179 @@
+// Package platform lets end-to-end tests use Tenon as its users do: through the
+// Kubernetes API, HTTP and the CLI.
+//
+// A Suite gives each test a Platform, and a Platform gives it Tenants. Their
+// methods fail the test rather than return errors, so call them from the test's
+// own goroutine; Tenant.Try is for the others.
+//
+// Tests run on both backends, except those named TestStandalone… and TestCluster….
+//
+//	TENON_BINARY        a program to test, in place of one built from the checkout
+//	TENON_TEST_CLUSTER  if set, test the Tenon on the test cluster
+package platform
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// Patience is how long anything is waited for. Only a failing test uses it up.
+const Patience = 2 * time.Minute
+
+// A Suite is one run of the tests.
+type Suite struct {
+	// Root is the directory of the checkout.
+	Root string
+
+	cluster bool
+	binary  func() (string, error)
+
+	mu     sync.Mutex // guards the fields below
+	shared *site
+	err    error // why shared did not start
+}
+
+// Run runs the tests that suit the backend, and returns the exit code.
+func (s *Suite) Run(m *testing.M) int {
+	s.cluster = os.Getenv("TENON_TEST_CLUSTER") != ""
+	s.binary = sync.OnceValues(s.build)
+	err := s.configure()
+	code := 0
+	if err == nil {
+		code = m.Run()
+	}
+	if s.shared != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), Patience)
+		defer cancel()
+		err = s.shared.Close(ctx)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", err)
+		return 1
+	}
+	return code
+}
+
+func (s *Suite) configure() error {
+	gomod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return fmt.Errorf("find the checkout: %w", err)
+	}
+	s.Root = filepath.Dir(strings.TrimSpace(string(gomod)))
+
+	// The tests mostly wait, so more of them can run than there are cores.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		return err
+	}
+	flag.Parse()
+	others := "^TestCluster"
+	if s.cluster {
+		others = "^TestStandalone"
+	}
+	if asked := flag.Lookup("test.skip").Value.String(); asked != "" {
+		others += "|" + asked
+	}
+	return flag.Set("test.skip", others)
+}
+
+// build keeps the program in one place, so that an unchanged one is not linked again.
+func (s *Suite) build() (string, error) {
+	if path := os.Getenv("TENON_BINARY"); path != "" {
+		return filepath.Abs(path)
+	}
+	path := filepath.Join(s.Root, "bin", "race", "tenon")
+	cmd := exec.Command("go", "build", "-race", "-buildvcs=false", "-o", path, "./cmd/tenon")
+	cmd.Dir = s.Root
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build tenon: %w\n%s", err, out)
+	}
+	return path, nil
+}
+
+// Binary returns the path of the program under test.
+func (s *Suite) Binary(t *testing.T) string {
+	t.Helper()
+	path, err := s.binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Shared runs t in parallel with other tests, on a Tenon with the default flags.
+// A test that has subtests calls it in each of them.
+func (s *Suite) Shared(t *testing.T) *Platform {
+	t.Helper()
+	t.Parallel()
+	return newPlatform(t, s, s.sharedSite(t), false)
+}
+
+// Dedicated gives t a Tenon that no other test uses meanwhile, which it may stop
+// and start. A cluster has only one, so there such tests take turns, and must
+// not be subtests of a parallel test.
+func (s *Suite) Dedicated(t *testing.T, flags ...string) *Platform {
+	t.Helper()
+	if s.cluster {
+		p := newPlatform(t, s, s.sharedSite(t), true)
+		if len(flags) > 0 {
+			p.Restart(flags...)
+		}
+		return p
+	}
+	t.Parallel()
+	server, err := newStandalone(s)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), Patience)
+		defer cancel()
+		if err := server.Close(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	p := newPlatform(t, s, &site{Installation: server}, true)
+	p.Start(flags...)
+	return p
+}
+
+// Executors runs test on the shared Tenon, once for each executor that it has.
+func (s *Suite) Executors(t *testing.T, test func(t *testing.T, p *Platform, executor Option)) {
+	t.Parallel()
+	for _, executor := range s.sharedSite(t).Executors() {
+		t.Run(string(executor), func(t *testing.T) { test(t, s.Shared(t), Executor(executor)) })
+	}
+}
+
+func (s *Suite) sharedSite(t *testing.T) *site {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shared == nil && s.err == nil {
+		s.err = s.startShared()
+	}
+	if s.err != nil {
+		t.Fatal(s.err)
+	}
+	return s.shared
+}
+
+func (s *Suite) startShared() error {
+	install := newStandalone
+	if s.cluster {
+		install = newCluster
+	}
+	installation, err := install(s)
+	if err != nil {
+		return err
+	}
+	s.shared = &site{Installation: installation}
+	return s.shared.start(nil)
+}
