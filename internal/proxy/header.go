@@ -1,0 +1,169 @@
+package proxy
+
+import (
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// appendHead appends the request line and header as the function gets them.
+func (x *exchange) appendHead(b []byte, length int64) []byte {
+	r := x.r
+	b = append(append(b, r.Method...), ' ')
+	b = append(appendTarget(b, x.call.Target), " HTTP/1.1\r\n"...)
+	if x.call.Raw && r.Host != "" {
+		b = appendField(b, "Host", r.Host)
+	} else {
+		b = appendField(b, "Host", x.upstream.host)
+	}
+
+	connection := r.Header["Connection"]
+	for name, values := range r.Header {
+		if !endToEnd(name, connection) || name == "X-Forwarded-For" && !x.call.Raw {
+			continue
+		}
+		for _, value := range values {
+			b = appendField(b, name, value)
+		}
+	}
+	for _, f := range x.call.Header {
+		b = appendField(b, f.Name, f.Value)
+	}
+	if !x.call.Raw {
+		b = appendForwarded(b, r, connection)
+	}
+	if httpguts.HeaderValuesContainsToken(r.Header["Te"], "trailers") {
+		b = append(b, "Te: trailers\r\n"...)
+	}
+	if x.protocol != "" {
+		b = appendField(append(b, "Connection: Upgrade\r\n"...), "Upgrade", x.protocol)
+	}
+
+	switch {
+	case length < 0:
+		b = append(b, "Transfer-Encoding: chunked\r\n"...)
+		for name := range r.Trailer {
+			b = appendField(b, "Trailer", name)
+		}
+	case length > 0, r.Method == http.MethodPost, r.Method == http.MethodPut, r.Method == http.MethodPatch:
+		b = append(strconv.AppendInt(append(b, "Content-Length: "...), length, 10), "\r\n"...)
+	}
+	return append(b, "\r\n"...)
+}
+
+// appendForwarded appends the fields that say where the request came from.
+func appendForwarded(b []byte, r *http.Request, connection []string) []byte {
+	passed := func(name string) []string {
+		if hopByHop(name, connection) {
+			return nil
+		}
+		return r.Header[name]
+	}
+	if r.Host != "" && len(passed("Forwarded")) == 0 && len(passed("X-Forwarded-Host")) == 0 {
+		b = append(b, "Forwarded: host="...)
+		// An IPv6 address needs quotes, and so does a host that would
+		// otherwise add parameters of its own.
+		if strings.ContainsAny(r.Host, `[;,="`) {
+			b = strconv.AppendQuote(b, r.Host)
+		} else {
+			b = appendValue(b, r.Host)
+		}
+		b = appendField(append(b, ";\r\n"...), "X-Forwarded-Host", r.Host)
+	}
+
+	separator := "X-Forwarded-For: "
+	for _, addr := range passed("X-Forwarded-For") {
+		b, separator = appendValue(append(b, separator...), addr), ", "
+	}
+	if addr, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
+		b, separator = appendValue(append(b, separator...), addr), ", "
+	}
+	if separator == ", " {
+		b = append(b, "\r\n"...)
+	}
+	return b
+}
+
+// appendTarget appends target, escaping what would break the request line.
+func appendTarget(b []byte, target string) []byte {
+	const hex = "0123456789ABCDEF"
+	if !strings.HasPrefix(target, "/") {
+		b = append(b, '/')
+	}
+	for _, c := range []byte(target) {
+		if c <= ' ' || c == 0x7f {
+			b = append(b, '%', hex[c>>4], hex[c&0xf])
+		} else {
+			b = append(b, c)
+		}
+	}
+	return b
+}
+
+// appendField appends one line of a header, unless name cannot be one.
+func appendField(b []byte, name, value string) []byte {
+	if !httpguts.ValidHeaderFieldName(name) {
+		return b
+	}
+	b = append(append(b, name...), ": "...)
+	return append(appendValue(b, value), "\r\n"...)
+}
+
+// appendValue appends value with spaces for its control characters. A decoded
+// path parameter may hold a line break, and must not start a line of its own.
+func appendValue(b []byte, value string) []byte {
+	b = append(b, value...)
+	added := b[len(b)-len(value):]
+	for i, c := range added {
+		if c < ' ' && c != '\t' || c == 0x7f {
+			added[i] = ' '
+		}
+	}
+	return b
+}
+
+// endToEnd reports whether a field of the request goes on as it came. Host and
+// the body's length are stated afresh.
+func endToEnd(name string, connection []string) bool {
+	return name != "Host" && name != "Content-Length" && !hopByHop(name, connection)
+}
+
+// hopByHop reports whether the field describes one connection only, given the
+// values of the Connection field beside it.
+func hopByHop(name string, connection []string) bool {
+	switch name {
+	case "Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection",
+		"Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
+	}
+	return httpguts.HeaderValuesContainsToken(connection, name)
+}
+
+// copyHeader adds a reply's end-to-end fields to dst, which may keep src's slices.
+func copyHeader(dst, src http.Header) {
+	connection := src["Connection"]
+	for name, values := range src {
+		if hopByHop(name, connection) {
+			continue
+		}
+		if have := dst[name]; len(have) > 0 {
+			values = append(have[:len(have):len(have)], values...)
+		}
+		dst[name] = values
+	}
+}
+
+// upgradeTo returns the protocol that h asks for or agrees to, if any.
+//
+// It ignores an offer of h2c, as a server may. Over that tunnel a client could
+// make any number of calls, to any path, that the router would never see.
+func upgradeTo(h http.Header) string {
+	if !httpguts.HeaderValuesContainsToken(h["Connection"], "upgrade") ||
+		httpguts.HeaderValuesContainsToken(h["Upgrade"], "h2c") {
+		return ""
+	}
+	return h.Get("Upgrade")
+}

@@ -1,0 +1,162 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// maxInlineBody is the largest body that is read whole and sent with the head.
+// A socket's buffer takes that much, so the write never waits for the function.
+const maxInlineBody = 16 << 10
+
+// send writes the request, or at least its head while the body follows.
+func (x *exchange) send() error {
+	if !httpguts.ValidHeaderFieldName(x.r.Method) {
+		return clientGone(fmt.Errorf("%q is not a method", x.r.Method))
+	}
+	length := bodyLength(x.r)
+	if length == 0 && x.r.ProtoMajor == 1 {
+		x.protocol = upgradeTo(x.r.Header)
+	}
+	x.out = x.appendHead(x.out[:0], length)
+	expects := length != 0 && httpguts.HeaderValuesContainsToken(x.r.Header["Expect"], "100-continue")
+	inline := length > 0 && length <= maxInlineBody && !expects && x.call.Idle == 0
+
+	// Reading the body rules out another instance, so first make sure of this one.
+	if err := x.connect(inline); err != nil {
+		return fmt.Errorf("%w: %w", ErrConnect, err)
+	}
+	if inline {
+		if err := x.readBody(int(length)); err != nil {
+			return err
+		}
+	}
+	whole := length == 0 || inline
+	for {
+		err := x.writeRequest(whole)
+		if x.written {
+			break // even if the write failed, a reply may say why
+		}
+		if x.conn.reused() {
+			if err = x.connect(false); err == nil {
+				continue
+			}
+		}
+		if inline {
+			return err
+		}
+		return fmt.Errorf("%w: %w", ErrConnect, err)
+	}
+	x.limit = io.LimitedReader{R: x.conn.Conn, N: maxReplyHeader}
+	if !whole {
+		x.startUpload(length, expects)
+	}
+	return nil
+}
+
+// bodyLength returns the length of r's body, or -1 if that is unknown.
+func bodyLength(r *http.Request) int64 {
+	switch {
+	case r.Body == nil || r.Body == http.NoBody:
+		return 0
+	case r.ContentLength == 0 && r.RequestURI == "":
+		return -1 // made by http.NewRequest, where 0 beside a body means unknown
+	}
+	return r.ContentLength
+}
+
+// connect gives the exchange a connection in place of any that it has.
+func (x *exchange) connect(probe bool) error {
+	if err := x.cutBy(); err != nil {
+		return err
+	}
+	c := x.upstream.take(x.start)
+	for probe && c != nil && !c.alive() {
+		x.upstream.discard(c)
+		c = x.upstream.take(x.start)
+	}
+	if c == nil {
+		var err error
+		if c, err = x.dial(); err != nil {
+			return err
+		}
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.conn != nil {
+		x.upstream.discard(x.conn)
+	}
+	x.conn = c
+	return x.cause
+}
+
+// dial opens a connection, for as long as the call may last.
+func (x *exchange) dial() (*conn, error) {
+	wait := dialTimeout
+	left, limit := x.nextLimit()
+	if limit != nil {
+		wait = min(wait, left)
+	}
+	ctx, cancel := context.WithTimeout(x.r.Context(), wait)
+	defer cancel()
+	defer context.AfterFunc(x.ctx, cancel)()
+	c, err := x.upstream.dial(ctx)
+	if err != nil {
+		// The watcher may not have seen yet what stopped the dial.
+		if cause := x.contextError(); cause != nil {
+			x.cut(cause)
+		} else if left, limit := x.nextLimit(); limit != nil && left <= 0 {
+			x.cut(limit)
+		}
+	}
+	return c, err
+}
+
+// readBody appends the client's whole body to the head.
+func (x *exchange) readBody(length int) error {
+	x.unread.Store(true)
+	if err := x.cutBy(); err != nil {
+		return err
+	}
+	head := len(x.out)
+	x.out = slices.Grow(x.out, length)[:head+length]
+	if _, err := io.ReadFull(x.r.Body, x.out[head:]); err != nil {
+		return clientGone(err)
+	}
+	x.unread.Store(false)
+	return nil
+}
+
+// writeRequest writes x.out, unless the instance has closed the connection
+// while it was idle. It sets x.written if any byte left.
+func (x *exchange) writeRequest(whole bool) error {
+	if !x.conn.reused() {
+		return x.write()
+	}
+	if !whole {
+		// The reply may be waiting for the body, so do not wait for the reply.
+		if !x.conn.alive() {
+			return io.EOF
+		}
+		return x.write()
+	}
+	return x.conn.raw.Read(x.onRead)
+}
+
+// probeAndWrite is the callback of a raw read. Waiting for a reply starts with
+// a read that finds nothing. Making that read just before the write, not just
+// after, turns it into the probe, which then costs no system call.
+func (x *exchange) probeAndWrite(fd uintptr) (done bool) {
+	return x.written || !quiet(fd) || x.write() != nil
+}
+
+func (x *exchange) write() error {
+	n, err := x.conn.Write(x.out)
+	x.written = n > 0
+	return err
+}

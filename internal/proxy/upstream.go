@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+const (
+	// maxIdle bounds the idle connections to one instance. They hold no buffers.
+	maxIdle = 1024
+	// maxIdleTime is how long an idle connection is trusted.
+	maxIdleTime = time.Minute
+	// dialTimeout leaves room for a lost SYN to be sent again.
+	dialTimeout = 3 * time.Second
+	// backlogPause is the wait before dialling a full Unix socket again.
+	backlogPause = 2 * time.Millisecond
+)
+
+// An Upstream is one instance and the connections to it. It is safe for
+// concurrent use, and runs nothing between calls.
+type Upstream struct {
+	network, addr string
+	host          string // for the Host header
+	open          atomic.Int64
+
+	mu     sync.Mutex
+	idle   []*conn // a stack, so that the spare ones grow old at the bottom
+	closed bool
+}
+
+// A conn is an HTTP/1.1 connection to an instance.
+type conn struct {
+	net.Conn
+	raw     syscall.RawConn
+	expires time.Time // zero until it has carried a call
+}
+
+// New returns the Upstream at addr, which is "host:port" or "unix:/path".
+func New(addr string) *Upstream {
+	if path, ok := strings.CutPrefix(addr, "unix:"); ok {
+		return &Upstream{network: "unix", addr: path, host: "localhost"}
+	}
+	return &Upstream{network: "tcp", addr: addr, host: addr}
+}
+
+// Close closes the idle connections now, and the busy ones as their calls end.
+func (u *Upstream) Close() {
+	u.mu.Lock()
+	idle := u.idle
+	u.idle, u.closed = nil, true
+	u.mu.Unlock()
+	for _, c := range idle {
+		u.discard(c)
+	}
+}
+
+// Conns counts the open connections, idle and busy.
+func (u *Upstream) Conns() int { return int(u.open.Load()) }
+
+// take returns the idle connection that was used last, or nil.
+func (u *Upstream) take(now time.Time) *conn {
+	for {
+		u.mu.Lock()
+		top := len(u.idle) - 1
+		if top < 0 {
+			u.mu.Unlock()
+			return nil
+		}
+		c := u.idle[top]
+		u.idle[top] = nil
+		u.idle = u.idle[:top]
+		u.mu.Unlock()
+		if now.Before(c.expires) {
+			return c
+		}
+		u.discard(c)
+	}
+}
+
+// put keeps c for up to keep. It retires at most one other connection, so
+// what a burst left behind goes with no timer and no long pause.
+func (u *Upstream) put(c *conn, keep time.Duration) {
+	now := time.Now()
+	c.expires = now.Add(keep)
+	var spare *conn
+	u.mu.Lock()
+	if u.closed {
+		spare = c
+	} else if u.idle = append(u.idle, c); len(u.idle) > maxIdle || now.After(u.idle[0].expires) {
+		spare, u.idle[0] = u.idle[0], nil
+		u.idle = u.idle[1:]
+	}
+	u.mu.Unlock()
+	if spare != nil {
+		u.discard(spare)
+	}
+}
+
+func (u *Upstream) discard(c *conn) {
+	_ = c.Close()
+	u.open.Add(-1)
+}
+
+func (u *Upstream) dial(ctx context.Context) (*conn, error) {
+	var dialer net.Dialer
+	nc, err := dialer.DialContext(ctx, u.network, u.addr)
+	// With a full backlog TCP waits, but a Unix socket refuses. The instance
+	// is only busy.
+	for errors.Is(err, syscall.EAGAIN) {
+		time.Sleep(backlogPause)
+		nc, err = dialer.DialContext(ctx, u.network, u.addr)
+	}
+	if err != nil {
+		return nil, err
+	}
+	raw, err := nc.(syscall.Conn).SyscallConn()
+	if err != nil {
+		_ = nc.Close()
+		return nil, err
+	}
+	u.open.Add(1)
+	return &conn{Conn: nc, raw: raw}, nil
+}
+
+func (c *conn) reused() bool { return !c.expires.IsZero() }
+
+// alive reports whether an idle connection is still fit for a call.
+func (c *conn) alive() bool {
+	var ok bool
+	return c.raw.Control(func(fd uintptr) { ok = quiet(fd) }) == nil && ok
+}
