@@ -1,0 +1,223 @@
+package listen
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A full listener sheds no connection that has kept it waiting for less than this.
+const (
+	shedUnusedAfter  = 250 * time.Millisecond
+	shedStalledAfter = 2 * time.Second
+)
+
+// A listener keeps track of its connections, and bounds their number.
+type listener struct {
+	net.Listener
+	limit  int
+	epoch  time.Time
+	closed atomic.Bool
+	served atomic.Int64 // connections that have a goroutine of net/http's
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+}
+
+func newListener(ln net.Listener, limit int) *listener {
+	return &listener{Listener: ln, limit: limit, epoch: time.Now(), conns: map[*conn]struct{}{}}
+}
+
+// now reads a monotonic clock that fits an atomic, and is never zero.
+func (l *listener) now() int64 { return int64(time.Since(l.epoch)) + 1 }
+
+func (l *listener) Accept() (net.Conn, error) {
+	nc, err := l.Listener.Accept()
+	if err != nil {
+		if l.closed.Load() {
+			return nil, net.ErrClosed
+		}
+		return nil, err
+	}
+	// In a drain no more will follow, so the last one may exceed the bound.
+	for l.count() >= l.limit && !l.closed.Load() && !l.shed() {
+		time.Sleep(pollInterval)
+	}
+	c := &conn{Conn: nc, owner: l}
+	c.unused.Store(l.now())
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.conns[c] = struct{}{}
+	return c, nil
+}
+
+func (l *listener) Close() error {
+	if l.closed.Swap(true) {
+		return nil
+	}
+	return l.Listener.Close()
+}
+
+func (l *listener) count() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.conns)
+}
+
+func (l *listener) all() []*conn {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Keys(l.conns))
+}
+
+// shed closes the connection that will be missed least, if there is one: the
+// longest unused, or else the longest stalled.
+func (l *listener) shed() bool {
+	conns, now := l.all(), l.now()
+	c := earliest(conns, now-int64(shedUnusedAfter), func(c *conn) int64 { return c.unused.Load() })
+	if c == nil {
+		c = earliest(conns, now-int64(shedStalledAfter), (*conn).stalled)
+	}
+	if c != nil {
+		_ = c.Close()
+	}
+	return c != nil
+}
+
+// earliest returns the connection whose time is set and lowest, if that is below before.
+func earliest(conns []*conn, before int64, since func(*conn) int64) (found *conn) {
+	for _, c := range conns {
+		if t := since(c); t != 0 && t < before {
+			found, before = c, t
+		}
+	}
+	return found
+}
+
+// closeUnused closes what has been unused for age, and counts what is left.
+func (l *listener) closeUnused(age time.Duration) int {
+	before := l.now() - int64(age)
+	for _, c := range l.all() {
+		if t := c.unused.Load(); t != 0 && t < before {
+			_ = c.Close()
+		}
+	}
+	return l.count()
+}
+
+func (l *listener) closeAll() {
+	for _, c := range l.all() {
+		_ = c.Close()
+	}
+}
+
+// changed is the server's ConnState hook. A connection becomes active only
+// with a whole header, so one that trickles a header counts as unused.
+func (l *listener) changed(nc net.Conn, state http.ConnState) {
+	c := unwrap(nc)
+	switch state {
+	case http.StateNew:
+		l.served.Add(1)
+	case http.StateActive:
+		c.unused.Store(0)
+	case http.StateIdle:
+		c.owing.Store(0)
+		c.unused.Store(l.now())
+	case http.StateHijacked, http.StateClosed:
+		c.owing.Store(0)
+		l.served.Add(-1)
+	}
+}
+
+// A conn knows since when it has been waiting for its client. Each time is
+// zero while that wait is not on.
+type conn struct {
+	net.Conn
+	owner *listener
+
+	unused  atomic.Int64 // for a request
+	owing   atomic.Int64 // for the end of a request's body
+	writing atomic.Int64 // for room to write
+	reading atomic.Bool
+}
+
+func unwrap(nc net.Conn) *conn {
+	if t, ok := nc.(*tls.Conn); ok {
+		nc = t.NetConn()
+	}
+	return nc.(*conn)
+}
+
+// stalled returns since when the client has held up a call, or zero. A call
+// that waits for its function, such as a quiet stream, is not stalled.
+func (c *conn) stalled() int64 {
+	if t := c.owing.Load(); t != 0 && c.reading.Load() {
+		return t
+	}
+	return c.writing.Load()
+}
+
+func (c *conn) Read(b []byte) (int, error) {
+	c.reading.Store(true)
+	defer c.reading.Store(false)
+	return c.Conn.Read(b)
+}
+
+func (c *conn) Write(b []byte) (int, error) {
+	c.writing.Store(c.owner.now())
+	defer c.writing.Store(0)
+	return c.Conn.Write(b)
+}
+
+// CloseWrite lets net/http and tunnels end one direction.
+func (c *conn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+func (c *conn) Close() error {
+	c.owner.mu.Lock()
+	delete(c.owner.conns, c)
+	c.owner.mu.Unlock()
+	return c.Conn.Close()
+}
+
+type connKey struct{}
+
+func withConn(ctx context.Context, nc net.Conn) context.Context {
+	return context.WithValue(ctx, connKey{}, unwrap(nc))
+}
+
+// An owedBody marks its connection until it has been read to the end.
+type owedBody struct {
+	io.ReadCloser
+	conn  *conn
+	since int64
+}
+
+func awaitBody(r *http.Request) *owedBody {
+	c := r.Context().Value(connKey{}).(*conn)
+	b := &owedBody{ReadCloser: r.Body, conn: c, since: c.owner.now()}
+	c.owing.CompareAndSwap(0, b.since)
+	return b
+}
+
+func (b *owedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if errors.Is(err, io.EOF) {
+		b.arrived()
+	}
+	return n, err
+}
+
+func (b *owedBody) arrived() { b.conn.owing.CompareAndSwap(b.since, 0) }
