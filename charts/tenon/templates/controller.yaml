@@ -1,0 +1,60 @@
+{{- $s3 := .Values.archives.s3 }}
+{{- $flags := list
+  (printf "--agent-image=%s:%s" .Values.image.agent (include "tenon.tag" .))
+  (printf "--image-pull-policy=%s" .Values.image.pullPolicy)
+  (printf "--function-user=%d" (int .Values.functions.user))
+  (printf "--network-policy=%t" .Values.networkPolicy.enabled)
+  "--archive-dir=/archives"
+}}
+{{- if $s3.url }}
+{{- $flags = concat $flags (list (printf "--archive-s3=%s" $s3.url) (printf "--archive-s3-region=%s" $s3.region)) }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "tenon.metadata" (list . "controller") | nindent 2 }}
+spec:
+  {{- include "tenon.deployment" (list . "controller") | nindent 2 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tenon.selector" "controller" | nindent 8 }}
+        application: fission-storage
+      annotations: {{ toJson .Values.controller.podAnnotations }}
+    spec:
+      {{- include "tenon.pod" (list . "controller") | nindent 6 }}
+      containers:
+        - {{- include "tenon.container" (list . "controller" $flags) | nindent 10 }}
+          {{- with $s3.secret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
+          ports:
+            - {name: admin, containerPort: 8880}
+            - {name: leases, containerPort: 8881}
+          volumeMounts:
+            - {name: archives, mountPath: /archives}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        - name: archives
+          {{- if $s3.url }}
+          emptyDir: {} # for those on their way to S3
+          {{- else }}
+          persistentVolumeClaim: {claimName: {{ include "tenon.claim" . | quote }}}
+          {{- end }}
+---
+# Fission's CLI finds the storage by this label, and needs the port as a number.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "tenon.metadata" (list . "storagesvc") | nindent 2 }}
+    application: fission-storage
+spec:
+  selector: {{- include "tenon.selector" "controller" | nindent 4 }}
+  ports:
+    - {name: admin, port: 80, targetPort: 8880}
+{{- /* Controllers that must share a node can only leave it together. */}}
+{{- if not (include "tenon.oneNode" .) }}
+---
+{{ include "tenon.budget" (list . "controller") }}
+{{- end }}

@@ -1,0 +1,18 @@
+{{- if .Values.networkPolicy.enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "tenon.metadata" (list . "tenon") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: tenon}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8888}]
+    - from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: tenon}
+    {{- with .Values.networkPolicy.adminFrom }}
+    - ports: [{port: 8880}]
+      from: {{ toJson . }}
+    {{- end }}
+{{- end }}

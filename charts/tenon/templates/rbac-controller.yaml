@@ -1,0 +1,126 @@
+{{- $kinds := include "tenon.kinds" . }}
+{{- include "tenon.account" (list . "controller") }}
+---
+# What the controller may do everywhere. This role also owns everything that Tenon
+# makes in tenants' namespaces, so that uninstalling has all of it collected.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenon-controller
+  labels: {{- include "tenon.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [fission.io]
+    resources: [fissiontenants]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [fission.io]
+    resources: [fissiontenants/status]
+    verbs: [patch]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [tenon-controller]
+    verbs: [get]
+  # To give itself and the routers their rights in a namespace that joins.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [tenon-controller-tenant, tenon-router-tenant]
+    verbs: [bind]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: [tenon-controller, tenon-router]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [tenon-client]
+    verbs: [list, watch, create, patch, delete]
+  {{- if eq .Values.watchScope "cluster" }}
+  - apiGroups: [fission.io]
+    resources: {{ $kinds }}
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  {{- end }}
+---
+# What it may do in a tenant's namespace, where it binds this role for the stay.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenon-controller-tenant
+  labels: {{- include "tenon.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [fission.io]
+    resources: {{ $kinds }}
+    verbs: [get, list, watch]
+  - apiGroups: [fission.io]
+    resources: {{ regexReplaceAll "([a-z]+)" $kinds "${1}/status" }}
+    verbs: [update, patch]
+  - apiGroups: [fission.io]
+    resources: [packages, httptriggers] # for builds and canaries
+    verbs: [update, patch]
+  - apiGroups: [""]
+    resources: [secrets, configmaps, replicationcontrollers]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: &manage [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: *manage
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list, deletecollection]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: *manage
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: *manage
+---
+# What it may do in Tenon's own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "tenon.metadata" (list . "tenon-controller-home") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [""]
+    resources: [pods] # to tell a router that has ended from one that is out of reach
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    resourceNames: [tenon-client]
+    verbs: [bind]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: &manage [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: *manage

@@ -1,0 +1,32 @@
+{{- include "tenon.account" (list . "router") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenon-router
+  labels: {{- include "tenon.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [fission.io]
+    resources: [fissiontenants{{ if eq .Values.watchScope "cluster" }}, functions, httptriggers{{ end }}]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tenon-router-tenant
+  labels: {{- include "tenon.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [fission.io]
+    resources: [functions, httptriggers]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "tenon.metadata" (list . "tenon-router-home") | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases] # to find the leader
+    verbs: [list, watch]

@@ -1,0 +1,60 @@
+{{- $router := .Values.router }}
+{{- $flags := list }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "tenon.metadata" (list . "router") | nindent 2 }}
+spec:
+  {{- include "tenon.deployment" (list . "router") | nindent 2 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tenon.selector" "router" | nindent 8 }}
+        application: fission-router
+      annotations: {{ toJson $router.podAnnotations }}
+    spec:
+      {{- include "tenon.pod" (list . "router") | nindent 6 }}
+      # Lingering, draining, and handing the leases back.
+      terminationGracePeriodSeconds: {{ add $router.lingerSeconds .Values.drainSeconds 30 }}
+      containers:
+        - {{- include "tenon.container" (list . "router" $flags) | nindent 10 }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: {{ int $router.lingerSeconds }}}
+          ports:
+            - {name: http, containerPort: 8888}
+            - {name: internal, containerPort: 8889}
+            - {name: admin, containerPort: 8880}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
+---
+# Fission's CLI finds the router by this label, and needs the port as a number.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "tenon.metadata" (list . "router") | nindent 2 }}
+    application: fission-router
+  annotations: {{ toJson $router.service.annotations }}
+spec:
+  type: {{ $router.service.type }}
+  selector: {{- include "tenon.selector" "router" | nindent 4 }}
+  ports:
+    - {name: http, port: 80, targetPort: 8888}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "tenon.metadata" (list . "router-internal") | nindent 2 }}
+spec:
+  selector: {{- include "tenon.selector" "router" | nindent 4 }}
+  ports:
+    - {name: internal, port: 8889, targetPort: 8889}
+---
+{{ include "tenon.budget" (list . "router") }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "tenon.metadata" (list . "tenon-endpoints") | nindent 2 }}
+data:
+  router: http://router.{{ .Release.Namespace }}
+  tenantDomain: {{ quote .Values.tenantDomain }}

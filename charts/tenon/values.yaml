@@ -1,0 +1,94 @@
+image:
+  server: ghcr.io/tenon-faas/tenon
+  agent: ghcr.io/tenon-faas/tenon-agent
+  # -- Of both images. Empty means the chart's appVersion.
+  tag: ""
+  # -- Of these images, and of runtimes and builders.
+  pullPolicy: IfNotPresent
+  # -- Secrets in this namespace, for the server's image: [{name: registry}].
+  pullSecrets: []
+
+# -- cluster: one watch for each kind. namespace: one for each kind and tenant, and
+# no right to read tenants' objects across namespaces.
+watchScope: cluster
+# -- What removing a tenant's label does: dispatch-remove or track-only.
+removalStrategy: dispatch-remove
+# -- Namespaces that are tenants whatever their labels.
+namespaces: []
+# -- Each tenant has the host <tenant>.<tenantDomain>.
+tenantDomain: localhost
+# -- How long calls may go on when their tenant leaves or their router stops.
+drainSeconds: 300
+
+# -- More flags and variables for both the controller and the routers.
+extraArgs: []
+extraEnv: []
+
+controller:
+  # -- One leads; the others take over when it stops.
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  extraArgs: []
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+
+router:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  extraArgs: []
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  priorityClassName: ""
+  # -- How long a stopping router still takes new connections. It must cover the
+  # time that your load balancer needs to notice.
+  lingerSeconds: 5
+  service:
+    type: ClusterIP
+    annotations: {}
+
+functions:
+  # -- The user of functions and builds. 0 leaves it to each image, and the pods then
+  # fail the restricted Pod Security level.
+  user: 65532
+
+# Uploaded and built archives are kept on a volume, or in S3 if s3.url is set.
+archives:
+  volume:
+    # -- ReadWriteOnce keeps all controllers on one node. With ReadWriteMany, or S3,
+    # they spread out and survive the loss of a node.
+    accessMode: ReadWriteOnce
+    size: 10Gi
+    # -- Empty means the cluster's default class.
+    storageClass: ""
+    # -- A claim of your own, with that accessMode, in place of the chart's.
+    existingClaim: ""
+  s3:
+    # -- https://HOST/BUCKET[/PREFIX]
+    url: ""
+    region: ""
+    # -- A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+    secret: ""
+  # -- The chart refuses to change where archives are kept until this says that you
+  # have copied them there.
+  moved: false
+
+networkPolicy:
+  # -- Lets only Tenon reach function pods and its own inner ports.
+  enabled: true
+  # -- More peers that may reach the admin port, such as Prometheus.
+  adminFrom: []
+
+# -- Set to false to manage the CRDs yourself.
+installCRDs: true
+# -- Set to false to make the Secret fission-internal-auth yourself, as you must if
+# the chart is rendered without access to the cluster.
+installKey: true
