@@ -1,0 +1,95 @@
+package build
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/admin"
+)
+
+const logPoll = 100 * time.Millisecond
+
+// Routes returns the API behind the CLI, by ServeMux pattern. Whoever mounts it
+// checks that the caller may act for {namespace}.
+//
+// A package's log is plain text. It is streamed until the package's status is
+// final, through any build that replaces the first.
+func (b *Builder) Routes() map[string]http.Handler {
+	return map[string]http.Handler{"GET /api/tenants/{namespace}/packages/{name}/log": http.HandlerFunc(b.serveLog)}
+}
+
+func (b *Builder) serveLog(w http.ResponseWriter, r *http.Request) {
+	ctx, key := r.Context(), client.ObjectKey{Namespace: r.PathValue("namespace"), Name: r.PathValue("name")}
+	s := b.stays.Get(key.Namespace)
+	if s == nil {
+		refuse(w, http.StatusNotFound, fmt.Sprintf("%s is not a tenant, so nothing is built there; `tenon tenant enable -n %[1]s` makes it one", key.Namespace))
+		return
+	}
+	// Not from the cache, which may lack what the caller has just written.
+	pkg := &v1.Package{}
+	if err := b.opts.Client.Get(ctx, key, pkg); apierrors.IsNotFound(err) {
+		refuse(w, http.StatusNotFound, err.Error())
+		return
+	} else if err != nil {
+		refuse(w, http.StatusInternalServerError, err.Error())
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+
+	var followed *job
+	for !settled(pkg) {
+		if j := s.claimOf(key.Name).job; j != nil && j != followed {
+			followed = j
+			follow(ctx, w, j)
+		}
+		select {
+		case <-time.After(logPoll):
+		case <-ctx.Done():
+			return
+		}
+		if pkg = (&v1.Package{}); b.stays.Get(key.Namespace) != s || b.opts.Client.Get(ctx, key, pkg) != nil {
+			return
+		}
+	}
+	if followed == nil || !followed.begun.Load() {
+		_, _ = io.WriteString(w, pkg.Status.BuildLog)
+	}
+}
+
+func settled(pkg *v1.Package) bool {
+	return observed(pkg) && pkg.Status.BuildStatus != v1.BuildPending && pkg.Status.BuildStatus != v1.BuildRunning
+}
+
+// follow copies j's log to w until j or ctx ends. A slow reader misses output
+// rather than holding up the build.
+func follow(ctx context.Context, w http.ResponseWriter, j *job) {
+	for offset := int64(0); ; {
+		ended := j.ended()
+		text, next, more := j.log.since(offset)
+		offset = next
+		if _, err := w.Write(text); err != nil || http.NewResponseController(w).Flush() != nil || ended {
+			return
+		}
+		select {
+		case <-more:
+		case <-j.done:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(admin.Error{Message: message}) // fails only if the client has gone
+}
