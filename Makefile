@@ -1,0 +1,72 @@
+# Tools that a target needs are installed in CACHE, outside the checkout.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tenon
+export PATH := $(CACHE)/bin:$(CACHE)/python/bin:$(PATH)
+
+CONTROLLER_GEN := $(CACHE)/controller-gen/v0.23.0/controller-gen
+GOLANGCI_LINT := $(CACHE)/golangci-lint/v2.15.0/golangci-lint
+CONDA_LINTERS := ruff=0.16.9 mypy=2.3.0 shellcheck=0.11.0 flask
+CONDA := $(CACHE)/linters/$(firstword $(shell echo $(CONDA_LINTERS) | cksum))/bin
+NODE_MODULES := $(CACHE)/js/$(firstword $(shell cksum hack/js/package-lock.json))/node_modules
+
+CRDS := internal/controlplane/crds
+sources = $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*')
+
+.DELETE_ON_ERROR:
+.PHONY: help build test test-tools generate lint lint-go lint-js lint-python lint-shell
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	go build -o bin/ ./cmd/...
+
+# The end-to-end tests run a program that Go's test cache knows nothing of.
+test: test-tools ## Run the unit tests, then the end-to-end tests
+	go test -race $$(go list ./... | grep -v '/test$$')
+	go test -race -count=1 -timeout=30m ./test
+
+test-tools:
+	@hack/test-tools $(CACHE)
+
+generate: $(CONTROLLER_GEN) ## Make the CRDs and deep copies from api/
+	rm -f $(CRDS)/*.yaml charts/tenon/crds/*.yaml
+	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
+	mkdir -p charts/tenon/crds
+	cp $(CRDS)/*.yaml charts/tenon/crds
+
+lint: lint-go lint-js lint-python lint-shell ## Run the linters and type checkers (needs micromamba)
+
+lint-go: $(GOLANGCI_LINT)
+	go vet ./...
+	$(GOLANGCI_LINT) run
+
+lint-js: $(NODE_MODULES)
+	NODE_PATH=$< $</.bin/eslint --config hack/js/eslint.config.cjs $(call sources,'*.js' '*.cjs' '*.mjs')
+	$</.bin/tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --module nodenext --target es2023 \
+		--typeRoots $</@types --types node $(call sources,'*.js' '*.cjs' '*.mjs' ':!:hack/js')
+
+# Each file is a program of its own, and several may have one name.
+lint-python: $(CONDA)
+	$</ruff check
+	$</ruff format --check
+	for file in $(call sources,'*.py'); do $</mypy --strict $$file || exit; done
+
+lint-shell: $(CONDA)
+	@echo shellcheck
+	@$</shellcheck $$(awk 'FNR == 1 && /^#!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' $(call sources,.))
+
+$(CONTROLLER_GEN):
+	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(notdir $(@D))
+
+$(GOLANGCI_LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(notdir $(@D))
+
+$(CONDA):
+	micromamba create -q -y -p $(@D) -c conda-forge $(CONDA_LINTERS)
+
+$(NODE_MODULES):
+	mkdir -p $(@D)
+	cp hack/js/package*.json $(@D)
+	npm ci --prefix $(@D)
+
+-include cluster.mk
