@@ -28,6 +28,9 @@ spec:
           envFrom:
             - secretRef: {name: {{ quote . }}}
           {{- end }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 1} # until the Service has dropped the pod
           ports:
             - {name: admin, containerPort: 8880}
             - {name: leases, containerPort: 8881}

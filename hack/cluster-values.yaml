@@ -1,0 +1,10 @@
+# The chart's values on the test cluster.
+image:
+  server: localhost/tenon
+  agent: localhost/tenon-agent
+  tag: dev
+router:
+  lingerSeconds: 2
+archives:
+  volume:
+    storageClass: tenon-test
