@@ -29,10 +29,8 @@ test-tools:
 	@hack/test-tools $(CACHE)
 
 generate: $(CONTROLLER_GEN) ## Make the CRDs and deep copies from api/
-	rm -f $(CRDS)/*.yaml charts/tenon/crds/*.yaml
+	rm -f $(CRDS)/*.yaml
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
-	mkdir -p charts/tenon/crds
-	cp $(CRDS)/*.yaml charts/tenon/crds
 
 lint: lint-go lint-js lint-python lint-shell ## Run the linters and type checkers (needs micromamba)
 
