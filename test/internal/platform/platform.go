@@ -85,7 +85,7 @@ func (p *Platform) finish() {
 		p.t.Logf("the end of Tenon's log:\n%s", lastLines(p.site.Log(ctx), 40))
 	}
 	if !p.dedicated || p.suite.cluster {
-		if p.site.stopped || len(p.site.flags) > 0 {
+		if p.dedicated && (p.site.stopped || len(p.site.flags) > 0) {
 			p.Restart()
 		}
 		for _, n := range p.tenants {
@@ -94,6 +94,14 @@ func (p *Platform) finish() {
 			}
 		}
 	}
+}
+
+// Story runs a subtest on the same Tenon, in parallel with the test's other stories.
+func (p *Platform) Story(name string, story func(t *testing.T, p *Platform)) {
+	p.t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		story(t, newPlatform(t, p.suite, p.site, false))
+	})
 }
 
 // Kube returns a client with every right. Ask again after a restart.

@@ -152,6 +152,16 @@ func (s *Suite) Executors(t *testing.T, test func(t *testing.T, p *Platform, exe
 	}
 }
 
+// Scopes runs test once for each watch scope, with the flag to give to Dedicated.
+func (s *Suite) Scopes(t *testing.T, test func(t *testing.T, scope string)) {
+	if !s.cluster {
+		t.Parallel()
+	}
+	for _, scope := range []string{"cluster", "namespace"} {
+		t.Run(scope, func(t *testing.T) { test(t, "--watch-scope="+scope) })
+	}
+}
+
 func (s *Suite) sharedSite(t *testing.T) *site {
 	t.Helper()
 	s.mu.Lock()

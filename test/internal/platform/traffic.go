@@ -77,6 +77,23 @@ func (c Caller) Burst(path string, n int) []Reply {
 	return replies
 }
 
+// Begin makes a call in the background, and returns a way to wait for its reply.
+func (c Caller) Begin(path string) (wait func() Reply) {
+	var (
+		wg    sync.WaitGroup
+		reply Reply
+		err   error
+	)
+	wg.Go(func() { reply, err = c.Try(Request{Path: path}) })
+	c.p.t.Cleanup(wg.Wait)
+	return func() Reply {
+		c.p.t.Helper()
+		wg.Wait()
+		c.p.must(err)
+		return reply
+	}
+}
+
 // Count says how many of the replies have each value of key, such as Reply.Instance.
 func Count[K comparable](replies []Reply, key func(Reply) K) map[K]int {
 	counts := map[K]int{}
