@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -129,10 +128,8 @@ func (l *listener) changed(nc net.Conn, state http.ConnState) {
 	case http.StateActive:
 		c.unused.Store(0)
 	case http.StateIdle:
-		c.owing.Store(0)
 		c.unused.Store(l.now())
 	case http.StateHijacked, http.StateClosed:
-		c.owing.Store(0)
 		l.served.Add(-1)
 	}
 }
@@ -144,9 +141,14 @@ type conn struct {
 	owner *listener
 
 	unused  atomic.Int64 // for a request
-	owing   atomic.Int64 // for the end of a request's body
+	body    atomic.Int64 // for a body that a handler is reading
+	owing   atomic.Int64 // for a body that net/http reads before it replies
 	writing atomic.Int64 // for room to write
 	reading atomic.Bool
+
+	// An HTTP/2 client can hold up replies without blocking a write.
+	streams  atomic.Int64 // handlers running
+	answered atomic.Int64 // when one last returned
 }
 
 func unwrap(nc net.Conn) *conn {
@@ -159,10 +161,21 @@ func unwrap(nc net.Conn) *conn {
 // stalled returns since when the client has held up a call, or zero. A call
 // that waits for its function, such as a quiet stream, is not stalled.
 func (c *conn) stalled() int64 {
+	if t := c.body.Load(); t != 0 {
+		return t
+	}
 	if t := c.owing.Load(); t != 0 && c.reading.Load() {
 		return t
 	}
+	if t := c.answered.Load(); t != 0 && c.streams.Load() == 0 {
+		return t
+	}
 	return c.writing.Load()
+}
+
+func (c *conn) endStream() {
+	c.answered.Store(c.owner.now())
+	c.streams.Add(-1)
 }
 
 func (c *conn) Read(b []byte) (int, error) {
@@ -172,6 +185,7 @@ func (c *conn) Read(b []byte) (int, error) {
 }
 
 func (c *conn) Write(b []byte) (int, error) {
+	c.owing.Store(0)
 	c.writing.Store(c.owner.now())
 	defer c.writing.Store(0)
 	return c.Conn.Write(b)
@@ -198,26 +212,4 @@ func withConn(ctx context.Context, nc net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, unwrap(nc))
 }
 
-// An owedBody marks its connection until it has been read to the end.
-type owedBody struct {
-	io.ReadCloser
-	conn  *conn
-	since int64
-}
-
-func awaitBody(r *http.Request) *owedBody {
-	c := r.Context().Value(connKey{}).(*conn)
-	b := &owedBody{ReadCloser: r.Body, conn: c, since: c.owner.now()}
-	c.owing.CompareAndSwap(0, b.since)
-	return b
-}
-
-func (b *owedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if errors.Is(err, io.EOF) {
-		b.arrived()
-	}
-	return n, err
-}
-
-func (b *owedBody) arrived() { b.conn.owing.CompareAndSwap(b.since, 0) }
+func connOf(r *http.Request) *conn { return r.Context().Value(connKey{}).(*conn) }

@@ -137,11 +137,14 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if g.draining.Load() {
 		w.Header().Set("Connection", "close") // in HTTP/2 this sends GOAWAY
 	}
+	if r.ProtoMajor > 1 {
+		c := connOf(r)
+		c.streams.Add(1)
+		defer c.endStream()
+	}
 	if r.ContentLength != 0 {
-		body := awaitBody(r)
-		if r.ProtoMajor > 1 {
-			defer body.arrived() // only HTTP/1 goes on to read what is left
-		}
+		body := watchBody(r)
+		defer body.handled()
 		// net/http looks at the original's Body to decide what to do with the rest.
 		r = r.WithContext(r.Context())
 		r.Body = body
