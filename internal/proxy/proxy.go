@@ -70,7 +70,7 @@ func (u *Upstream) Forward(ctx context.Context, w http.ResponseWriter, r *http.R
 	if err := x.send(); err != nil {
 		return 0, x.blame(err)
 	}
-	reply, err := x.receive()
+	reply, err := x.receive() //nolint:bodyclose // Close would read on; end disposes of the connection.
 	if err != nil {
 		return 0, x.blame(err)
 	}

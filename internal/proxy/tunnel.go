@@ -36,7 +36,10 @@ func (x *exchange) tunnel(reply *http.Response) error {
 		return x.blame(clientGone(err))
 	}
 
-	up := &relay{x: x, src: client, in: buffered.Reader, dst: x.conn.Conn}
+	// Take only what the server's reader holds already. It would cancel the
+	// request's context on a half-close.
+	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	up := &relay{x: x, src: client, in: bufio.NewReader(io.MultiReader(early, client)), dst: x.conn.Conn}
 	down := &relay{x: x, src: x.conn.Conn, in: x.in, dst: client}
 	if strings.EqualFold(protocol, "websocket") {
 		up.farewell, down.farewell = goingAwayMasked, goingAway
@@ -83,6 +86,10 @@ func (r *relay) run() {
 		writable = r.pass(r.in.Buffered()) == nil
 	}
 
+	// The end of a drain also stops the instance, and that news may come first.
+	if err := r.x.ctx.Err(); err != nil {
+		r.x.cut(err)
+	}
 	cut := r.x.cutBy() != nil
 	polite := cut && writable && r.farewell != ""
 	if polite {
