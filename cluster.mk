@@ -1,0 +1,11 @@
+.PHONY: cluster-up cluster-test cluster-down
+
+cluster-up: ## Install Tenon on the test cluster (needs root)
+	hack/cluster up
+
+cluster-test: cluster-up test-tools ## Run the end-to-end tests on the test cluster
+	hack/cluster test
+	TENON_TEST_CLUSTER=namespace hack/cluster test -run 'Tenant'
+
+cluster-down: ## Delete the test cluster
+	hack/testcluster down
