@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -64,9 +63,7 @@ func Local(own, kind, namespace, name string) error {
 func Set(conditions *[]metav1.Condition, generation int64, conditionType, okReason string, err error) {
 	c := metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: okReason, ObservedGeneration: generation}
 	if err != nil {
-		text := err.Error()
-		c.Status, c.Reason = metav1.ConditionFalse, Reason(err)
-		c.Message = strings.ToValidUTF8(text[:min(len(text), maxMessage)], "?")
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, Reason(err), clip(err.Error(), maxMessage)
 	}
 	meta.SetStatusCondition(conditions, c)
 }

@@ -1,0 +1,115 @@
+package executor
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// coldStarts are one function's, since its tenant joined.
+type coldStarts struct{ all, failed int }
+
+func (s *site) countLocked(function string, err error) {
+	if s.counts[function] == nil {
+		s.counts[function] = &coldStarts{}
+	}
+	s.counts[function].all++
+	if err != nil {
+		s.counts[function].failed++
+	}
+}
+
+// An Instance is one that holds a function's code.
+type Instance struct {
+	Function string `json:"function"`
+	ID       string `json:"id"`
+	State    string `json:"state"` // Idle, Busy, Serving (for one that is shared) or Draining
+}
+
+// Usage is what a tenant has running.
+type Usage struct {
+	Instances []Instance     `json:"instances"`
+	Starting  int            `json:"starting"`
+	Warm      map[string]int `json:"warm"` // empty instances, by environment
+}
+
+// Usage returns what a namespace has running.
+func (e *Executor) Usage(namespace string) Usage {
+	u := Usage{Warm: map[string]int{}}
+	s := e.sites.Get(namespace)
+	if s == nil {
+		return u
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, p := range s.pools {
+		u.Warm[name] = len(p.warm)
+	}
+	for name, f := range s.functions {
+		u.Starting += len(f.starting)
+		for _, in := range f.instances {
+			u.Instances = append(u.Instances, Instance{Function: name, ID: in.ID(), State: in.describe()})
+		}
+		for _, endpoint := range f.workload.endpoints {
+			u.Instances = append(u.Instances, Instance{Function: name, ID: endpoint.ID, State: "Serving"})
+		}
+	}
+	return u
+}
+
+func (in *instance) describe() string {
+	switch {
+	case !in.live():
+		return "Draining"
+	case in.shared:
+		return "Serving"
+	case in.busy:
+		return "Busy"
+	}
+	return "Idle"
+}
+
+// metrics makes series from the tenants' own state at each scrape, so a tenant
+// that has left has none.
+type metrics struct {
+	executor                          *Executor
+	starts, failures, instances, warm *prometheus.Desc
+}
+
+// Collector returns the executor's metrics.
+func (e *Executor) Collector() prometheus.Collector {
+	function := []string{"function_namespace", "function_name"}
+	return &metrics{
+		executor:  e,
+		starts:    prometheus.NewDesc("fission_function_cold_starts_total", "Instances that were given a function to load.", function, nil),
+		failures:  prometheus.NewDesc("fission_function_cold_start_errors_total", "Cold starts that failed.", function, nil),
+		instances: prometheus.NewDesc("tenon_function_instances", "Instances that hold a function's code.", function, nil),
+		warm:      prometheus.NewDesc("tenon_pool_instances", "Empty instances in an environment's pool.", []string{"tenant", "environment"}, nil),
+	}
+}
+
+func (m *metrics) Describe(ch chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{m.starts, m.failures, m.instances, m.warm} {
+		ch <- d
+	}
+}
+
+func (m *metrics) Collect(ch chan<- prometheus.Metric) {
+	for namespace, s := range m.executor.sites.All() {
+		var all []prometheus.Metric
+		add := func(d *prometheus.Desc, kind prometheus.ValueType, n int, name string) {
+			all = append(all, prometheus.MustNewConstMetric(d, kind, float64(n), namespace, name))
+		}
+		s.mu.Lock()
+		for name, n := range s.counts {
+			add(m.starts, prometheus.CounterValue, n.all, name)
+			add(m.failures, prometheus.CounterValue, n.failed, name)
+		}
+		for name, f := range s.functions {
+			add(m.instances, prometheus.GaugeValue, len(f.instances)+len(f.workload.endpoints), name)
+		}
+		for name, p := range s.pools {
+			add(m.warm, prometheus.GaugeValue, len(p.warm), name)
+		}
+		s.mu.Unlock()
+		for _, metric := range all {
+			ch <- metric
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package executor
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/condition"
+)
+
+// A target is what a function's instances should be made of.
+type target struct {
+	identity
+
+	function    *v1.Function
+	environment *v1.Environment // nil for a container function
+	code        v1.Archive
+	files       map[string][]byte
+}
+
+// An identity changes when a target does.
+type identity struct {
+	objects string // the function, its environment and its code
+	data    string // its Secrets and ConfigMaps
+}
+
+// version is what an instance records of the target that it was made of.
+func (id identity) version() string { return id.objects + id.data }
+
+// resolve follows a function's references, inside its tenant only. It leaves out
+// Secrets and ConfigMaps, which are read only when they are needed.
+func (s *site) resolve(fn *v1.Function) (*target, error) {
+	t := &target{function: fn}
+	for _, key := range dataKeys(fn) {
+		if err := condition.Local(fn.Namespace, key.kind, key.namespace, key.name); err != nil {
+			return nil, err
+		}
+	}
+	if fn.Executor() == v1.ExecutorContainer {
+		t.objects = lineage(fn) + digest(fn.Generation)
+		return t, s.opts.Backend.Check(nil, fn)
+	}
+
+	ref := fn.Spec.Environment
+	if err := condition.Local(fn.Namespace, "environment", ref.Namespace, ref.Name); err != nil {
+		return nil, err
+	}
+	pkg, err := s.packageOf(fn)
+	if err != nil {
+		return nil, err
+	}
+	if t.environment = s.objects.environments.Get(ref.Name); t.environment == nil {
+		return nil, condition.Errorf("EnvironmentNotFound", "environment %q does not exist in %s; create it with `tenon env create`", ref.Name, fn.Namespace)
+	}
+	t.code = pkg.Runnable()
+	t.objects = lineage(fn) + digest(fn.Generation, runtimeVersion(t.environment), t.code.URL, t.code.Checksum.Sum, sha256.Sum256(t.code.Literal))
+	return t, s.opts.Backend.Check(t.environment, fn)
+}
+
+// packageOf returns a function's package if it has code to run.
+func (s *site) packageOf(fn *v1.Function) (*v1.Package, error) {
+	ref := fn.Spec.Package.PackageRef
+	if err := condition.Local(fn.Namespace, "package", ref.Namespace, ref.Name); err != nil {
+		return nil, err
+	}
+	pkg := s.objects.packages.Get(ref.Name)
+	switch {
+	case pkg == nil:
+		return nil, condition.Errorf("PackageNotFound", "package %q does not exist in %s; create it, or name another", ref.Name, fn.Namespace)
+	case pkg.Runnable().OCI != nil:
+		return nil, condition.Errorf(condition.Unsupported, "package %s is an OCI image, which is not supported; use a literal or url archive", pkg.Name)
+	case !pkg.Runnable().Empty():
+		return pkg, nil
+	case pkg.Spec.Source.Empty():
+		return nil, condition.Errorf("PackageEmpty", "package %s has no code; give it a source or a deployment archive", pkg.Name)
+	case pkg.Status.BuildStatus == v1.BuildFailed:
+		return nil, condition.Errorf("PackageBuildFailed", "the build of package %s failed; `tenon pkg info --name %[1]s` shows its log", pkg.Name)
+	}
+	return nil, condition.Errorf(reasonBuildPending, "package %s has not been built yet", pkg.Name)
+}
+
+// lineage begins the version of every instance of one Function object, and of no
+// later Function of the same name.
+func lineage(fn *v1.Function) string { return digest(fn.UID)[:8] }
+
+// runtimeVersion stands for what an empty instance is made of, so that a change of
+// poolsize or builder replaces nothing.
+func runtimeVersion(env *v1.Environment) string {
+	spec := env.Spec
+	spec.Poolsize, spec.Builder = 0, v1.Builder{}
+	return digest(env.UID, spec)
+}
+
+func digest(parts ...any) string {
+	text, err := json.Marshal(parts)
+	if err != nil {
+		panic(err) // they came from JSON
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(text))[:16]
+}

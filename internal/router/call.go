@@ -1,0 +1,189 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/tenon-faas/tenon/internal/edge/cors"
+	"github.com/tenon-faas/tenon/internal/proxy"
+)
+
+const (
+	headerRequestID = "X-Fission-Request-Id"
+	headerRouteMiss = "X-Fission-Route-Miss"
+
+	// maxAttempts bounds the instances tried for one call. Only a failure to
+	// connect is tried again.
+	maxAttempts = 10
+)
+
+// A call is one request on its way to a function.
+type call struct {
+	w http.ResponseWriter
+	r *http.Request
+
+	requestID string
+	target    string // escaped path and query, as the function sees them
+	pattern   string // of the trigger, for metrics
+	fields    []proxy.Field
+	cors      *cors.Policy
+	hops      int  // routers that it has passed through
+	details   bool // whether the caller may read why a start failed
+
+	span      trace.Span // nil without traces
+	viaPeer   bool
+	status    int
+	repliedAt time.Time
+	room      [8]proxy.Field // for fields
+}
+
+func (rt *Router) newCall(w http.ResponseWriter, r *http.Request) *call {
+	c := &call{w: w, r: r, requestID: requestID(r.Header), details: rt.opts.ErrorDetails}
+	c.fields = c.room[:0]
+	return c
+}
+
+// invoke takes c to a function of a tenant, and answers it.
+func (rt *Router) invoke(c *call, namespace, name string) {
+	s := rt.sites.Get(namespace)
+	var f *function
+	var fn *spec
+	if s != nil {
+		if f = s.callable(name); f != nil {
+			fn = f.spec.Load()
+		}
+	}
+	if fn == nil || !fn.container && reachesControlPath(c.target) {
+		rt.miss(c, false)
+		return
+	}
+
+	began := time.Now()
+	why := s.enter(c.hops > 0)
+	defer s.leave()
+	if rt.opts.Tracer != nil {
+		defer c.beginSpan(rt.opts.Tracer, f)()
+	}
+	if why == nil {
+		why = rt.send(c, f, fn)
+	}
+	answered := c.status != 0
+	if why != nil {
+		if why.kind == clientGone && errors.Is(context.Cause(c.r.Context()), http.ErrServerClosed) {
+			why = fail(drainEnded, "the router stopped, and the drain timeout passed")
+		}
+		s.refusals[why.kind].Add(1)
+		if !answered {
+			c.refuse(why)
+		}
+	}
+	if c.hops == 0 { // or else the first router counts it
+		f.series.observe(c.pattern, c.r.Method, c.status, c.repliedAt.Sub(began))
+	}
+	if why != nil && answered {
+		panic(http.ErrAbortHandler) // so that the client cannot take half a reply for a whole one
+	}
+}
+
+// send finds c a slot and proxies it.
+func (rt *Router) send(c *call, f *function, fn *spec) *failure {
+	if c.hops == 0 {
+		c.fields = append(append(c.fields, fn.headers...), proxy.Field{Name: "X-Fission-Full-Url", Value: c.r.URL.RequestURI()})
+	}
+	c.fields = append(c.fields, proxy.Field{Name: headerRequestID, Value: c.requestID})
+	for attempt := 1; ; attempt++ {
+		var queuedAt time.Time
+		slot, why := f.acquire(c.r.Context(), fn, c.hops < maxHops, func() { queuedAt = time.Now() })
+		if c.span != nil && !queuedAt.IsZero() {
+			c.traceWait(rt.opts.Tracer, queuedAt, slot.cold)
+		}
+		if why != nil {
+			return why
+		}
+		err := rt.forward(c, f, fn, slot.instance)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, proxy.ErrConnect) || attempt == maxAttempts {
+			return explain(err, fn)
+		}
+	}
+}
+
+// forward sends c to an instance, and releases its slot there.
+func (rt *Router) forward(c *call, f *function, fn *spec, in *instance) (err error) {
+	defer func() {
+		// An instance that did not answer may be dying, or stuck in that call.
+		silent := c.status == 0 && (errors.Is(err, proxy.ErrBroken) || errors.Is(err, proxy.ErrTimeout))
+		f.release(in, errors.Is(err, proxy.ErrConnect) || silent && !in.Shared)
+	}()
+	if c.span != nil {
+		defer c.traceForward(rt.opts.Tracer, in)()
+	}
+	r := c.r
+	out := proxy.Call{Target: c.target, Header: c.fields, Raw: c.hops > 0, Timeout: fn.timeout, Idle: fn.idle, Reply: c.finishHeader}
+	switch c.viaPeer = in.peer; {
+	case in.peer:
+		rt.asHop(&out, c, f.key, fn)
+	case !in.Shared && !fn.streaming:
+		// The function goes on when its caller gives up, so the slot stays taken
+		// until it has answered.
+		r = r.WithContext(context.WithoutCancel(r.Context()))
+	}
+	if c.hops > 0 {
+		r.Host = in.Addr
+	}
+	_, err = in.upstream.Forward(f.site.ctx, c.w, r, &out)
+	return err
+}
+
+// finishHeader adds what every reply gets.
+func (c *call) finishHeader(status int, h http.Header) {
+	c.status, c.repliedAt = status, time.Now()
+	if !c.viaPeer {
+		delete(h, headerRouteMiss)
+	}
+	h[headerRequestID] = []string{c.requestID}
+	if h["X-Content-Type-Options"] == nil {
+		h["X-Content-Type-Options"] = []string{"nosniff"}
+	}
+	switch {
+	case c.hops > 0:
+	case c.cors != nil:
+		c.cors.Apply(c.r, h)
+	case h.Get("Access-Control-Allow-Origin") != "*" && !httpguts.HeaderValuesContainsToken(h["Vary"], "Origin"):
+		h["Vary"] = append(h["Vary"], "Origin")
+	}
+}
+
+// miss answers a request that is for no function.
+func (rt *Router) miss(c *call, otherMethod bool) {
+	rt.misses.count(c.r.Method, otherMethod)
+	if otherMethod {
+		c.refuse(fail(wrongMethod, "a route has this path, but not this method"))
+	} else {
+		c.refuse(fail(noRoute, "no route matched"))
+	}
+}
+
+// dropHeaders removes those that begin with any of the prefixes, which are in
+// lower case. Some runtimes read _ as -, so both count.
+func dropHeaders(h http.Header, prefixes ...string) {
+	for name := range h {
+		if name[0] != 'X' && name[0] != 'x' {
+			continue
+		}
+		plain := strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		for _, prefix := range prefixes {
+			if strings.HasPrefix(plain, prefix) {
+				delete(h, name)
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package router
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"syscall"
+
+	"github.com/tenon-faas/tenon/internal/proxy"
+)
+
+// A failureKind is a way in which the router, not the function, ends a call.
+type failureKind int
+
+const (
+	noRoute failureKind = iota
+	wrongMethod
+	overLimit
+	rateLimited
+	startFailed
+	unavailable
+	refused
+	dialFailed
+	broken
+	timedOut
+	streamIdle
+	streamTooLong
+	drainEnded
+	clientGone
+	failureKinds // how many there are
+)
+
+// statusClientGone is only ever seen in metrics.
+const statusClientGone = 499
+
+// describe returns Fission's status, component and reason for k, where it has them.
+func (k failureKind) describe() (status int, component, reason string) {
+	d := [failureKinds]struct {
+		status            int
+		component, reason string
+	}{
+		noRoute:       {http.StatusNotFound, "router", "no_route"},
+		wrongMethod:   {http.StatusMethodNotAllowed, "router", "method_not_allowed"},
+		overLimit:     {http.StatusTooManyRequests, "executor", "capacity_exceeded"},
+		rateLimited:   {http.StatusTooManyRequests, "router", "rate_limited"},
+		startFailed:   {http.StatusInternalServerError, "executor", "specialization_failed"},
+		unavailable:   {http.StatusInternalServerError, "executor", "executor_unavailable"},
+		refused:       {http.StatusInternalServerError, "function", "connection_refused"},
+		dialFailed:    {http.StatusInternalServerError, "function", "dial_error"},
+		broken:        {http.StatusInternalServerError, "function", "function_error"},
+		timedOut:      {http.StatusGatewayTimeout, "timeout", "function_timeout"},
+		streamIdle:    {http.StatusGatewayTimeout, "timeout", "stream_idle"},
+		streamTooLong: {http.StatusGatewayTimeout, "timeout", "stream_max_duration"},
+		drainEnded:    {http.StatusServiceUnavailable, "router", "drain_timeout"},
+		clientGone:    {statusClientGone, "router", "client_disconnect"},
+	}[k]
+	return d.status, d.component, d.reason
+}
+
+type failure struct {
+	kind    failureKind
+	message string
+}
+
+func fail(kind failureKind, format string, args ...any) *failure {
+	return &failure{kind: kind, message: fmt.Sprintf(format, args...)}
+}
+
+// explain turns an error of the proxy into a failure. It keeps addresses out of it.
+func explain(err error, s *spec) *failure {
+	switch {
+	case errors.Is(err, proxy.ErrConnect) && errors.Is(err, syscall.ECONNREFUSED):
+		return fail(refused, "the function's instances refuse connections")
+	case errors.Is(err, proxy.ErrConnect):
+		return fail(dialFailed, "the function's instances cannot be reached")
+	case errors.Is(err, proxy.ErrTimeout) && s.streaming:
+		return fail(streamTooLong, "the function did not answer within its maxDurationSeconds of %v", s.timeout)
+	case errors.Is(err, proxy.ErrTimeout):
+		return fail(timedOut, "the function did not answer within its functionTimeout of %v", s.timeout)
+	case errors.Is(err, proxy.ErrIdle):
+		return fail(streamIdle, "the function was silent for its idleTimeoutSeconds of %v", s.idle)
+	case errors.Is(err, proxy.ErrClientGone):
+		return fail(clientGone, "the client went away")
+	case errors.Is(err, proxy.ErrBroken):
+		return fail(broken, "the function exited or closed the connection without answering; `tenon fn logs` shows its output")
+	default:
+		return fail(drainEnded, "the call was cut because its tenant left, or Tenon stopped, and the drain timeout passed")
+	}
+}
+
+// refuse answers a call with a failure.
+func (c *call) refuse(f *failure) {
+	status, component, reason := f.kind.describe()
+	body := struct {
+		Component string `json:"component"`
+		Reason    string `json:"reason"`
+		RequestID string `json:"requestId"`
+		TraceID   string `json:"traceId,omitempty"`
+		Message   string `json:"message"`
+	}{component, reason, c.requestID, c.traceID(), f.message}
+	if f.kind == startFailed && !c.details {
+		body.Message = "the function did not start; its conditions say why"
+	}
+	h := c.w.Header()
+	c.finishHeader(status, h)
+	h.Set("Content-Type", "application/json")
+	h.Set("X-Fission-Component", component)
+	switch status {
+	case http.StatusTooManyRequests:
+		h.Set("Retry-After", "1")
+	case http.StatusNotFound:
+		h.Set(headerRouteMiss, "1")
+	}
+	c.w.WriteHeader(status)
+	_ = json.NewEncoder(c.w).Encode(body) // if the client has gone, there is nobody to tell
+}

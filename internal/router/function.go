@@ -1,0 +1,209 @@
+package router
+
+import (
+	"cmp"
+	"container/list"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/lease"
+	"github.com/tenon-faas/tenon/internal/proxy"
+)
+
+// A function is the router's state for one function. This file keeps it in step
+// with the executor, and slots.go shares it between calls.
+type function struct {
+	site   *site
+	key    lease.Key
+	spec   atomic.Pointer[spec] // nil while the Function does not exist
+	series seriesSet
+
+	mu        sync.Mutex  // guards all below, and orders reports
+	instances []*instance // ours to call, and withdrawn ones that still have calls
+	peers     []*instance // other routers that hold a lease
+	waiters   list.List   // of *waiter, the oldest first
+	turn      int         // spreads calls over equally loaded instances
+
+	active, peak int // calls running or waiting: now, and at most since the last tick
+	lastPeak     int // of the second before
+	ticking      bool
+	dropped      bool // no longer in the site
+
+	// From the last Grant.
+	seen       uint64
+	full       bool
+	starting   bool
+	startEnded time.Time
+}
+
+// A spec is what calls need of a Function, worked out once.
+type spec struct {
+	headers       []proxy.Field
+	timeout, idle time.Duration
+	startTimeout  time.Duration
+	streaming     bool
+	container     bool
+}
+
+// An instance is somewhere to send calls: a granted instance, or a peer.
+type instance struct {
+	lease.Instance
+
+	upstream *proxy.Upstream
+	peer     bool
+
+	// Guarded by the function's lock.
+	inflight  int
+	calls     int // ever
+	lastUsed  time.Time
+	spent     bool
+	withdrawn bool
+}
+
+func (f *function) setSpec(fn *v1.Function) {
+	if fn == nil {
+		f.spec.Store(nil)
+		f.site.ticks.Add(f.key.Function)
+		return
+	}
+	s := &spec{
+		timeout: fn.CallTimeout(), startTimeout: fn.StartTimeout(), container: fn.Executor() == v1.ExecutorContainer,
+		headers: []proxy.Field{
+			{Name: "X-Fission-Function-Name", Value: fn.Name},
+			{Name: "X-Fission-Function-Namespace", Value: fn.Namespace},
+			{Name: "X-Fission-Function-Uid", Value: string(fn.UID)},
+			{Name: "X-Fission-Function-Resourceversion", Value: fn.ResourceVersion},
+		},
+	}
+	if stream := fn.Spec.Streaming; stream != nil {
+		s.streaming = true
+		s.timeout = time.Duration(stream.MaxDurationSeconds) * time.Second
+		s.idle = time.Duration(cmp.Or(stream.IdleTimeoutSeconds, 60)) * time.Second
+	}
+	f.spec.Store(s)
+}
+
+// apply takes in a Grant and answers it. It returns false if f has been dropped.
+func (f *function) apply(g lease.Grant) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.dropped {
+		return false
+	}
+	if f.starting && !g.Starting {
+		f.startEnded = time.Now()
+	}
+	f.seen, f.full, f.starting = g.Seq, g.Full, g.Starting
+
+	rt := f.site.router
+	var ours, peers []lease.Instance
+	for _, in := range g.Instances {
+		switch {
+		case in.Shared:
+			ours = append(ours, in)
+		case in.Holder.ID == rt.opts.Holder.ID || in.Holder.ID == "" && find(f.instances, in.ID) != nil:
+			if !rt.closing.Load() {
+				ours = append(ours, in)
+			}
+		case in.Holder.ID != "" && !in.Once:
+			peers = append(peers, lease.Instance{ID: in.Holder.ID, Addr: in.Holder.Addr, Shared: true})
+		}
+	}
+	f.instances, f.peers = merge(f.instances, ours, false), merge(f.peers, peers, true)
+	f.pruneLocked()
+	f.dispatchLocked()
+
+	switch {
+	case g.Gone:
+		f.refuseWaitersLocked(fail(noRoute, "no route matched: the namespace is not a tenant"))
+	case g.Failure != "" && !slices.ContainsFunc(f.instances, (*instance).usable):
+		f.refuseWaitersLocked(fail(startFailed, "%s", g.Failure))
+	}
+	f.reportLocked()
+	if f.spec.Load() == nil {
+		f.site.ticks.AddAfter(f.key.Function, time.Second)
+	}
+	return true
+}
+
+// merge adds what is newly granted to held, and withdraws what no longer is.
+func merge(held []*instance, granted []lease.Instance, peer bool) []*instance {
+	for _, in := range held {
+		in.withdrawn = true
+	}
+	for _, g := range granted {
+		if in := find(held, g.ID); in != nil {
+			in.withdrawn, in.Slots = false, g.Slots
+		} else {
+			held = append(held, &instance{Instance: g, upstream: proxy.New(g.Addr), peer: peer, lastUsed: time.Now()})
+		}
+	}
+	return held
+}
+
+func find(instances []*instance, id string) *instance {
+	if i := slices.IndexFunc(instances, func(in *instance) bool { return in.ID == id }); i >= 0 {
+		return instances[i]
+	}
+	return nil
+}
+
+// pruneLocked lets go of the withdrawn instances whose last call has ended.
+func (f *function) pruneLocked() {
+	drained := func(in *instance) bool {
+		done := in.withdrawn && in.inflight == 0
+		if done {
+			in.upstream.Close()
+		}
+		return done
+	}
+	f.instances, f.peers = slices.DeleteFunc(f.instances, drained), slices.DeleteFunc(f.peers, drained)
+}
+
+func (f *function) reportLocked() {
+	rt := f.site.router
+	u := lease.Usage{
+		Key: f.key, Seen: f.seen, Waiting: f.waiters.Len(), Peak: max(f.peak, f.lastPeak),
+		Held:    make(map[string]lease.Held, len(f.instances)),
+		Leaving: f.site.leaving.Load(), Closing: rt.closing.Load(),
+	}
+	for _, in := range f.instances {
+		u.Held[in.ID] = lease.Held{Busy: in.inflight > 0, Idle: time.Since(in.lastUsed), Spent: in.spent}
+	}
+	rt.opts.Executor.Report(rt.opts.Holder, u)
+}
+
+// tick reports the last second. It returns true if there is nothing more to f.
+func (f *function) tick() (gone bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// What is shared may well work again, and is not ours to condemn.
+	for _, in := range slices.Concat(f.instances, f.peers) {
+		in.spent = in.spent && !in.Shared
+	}
+	f.dispatchLocked()
+	deleted := f.spec.Load() == nil
+	if deleted {
+		f.refuseWaitersLocked(fail(noRoute, "no route matched: the function has been deleted"))
+	}
+	f.lastPeak, f.peak = f.peak, f.active
+	f.reportLocked()
+	if f.ticking = f.lastPeak > 0; f.ticking {
+		f.site.ticks.AddAfter(f.key.Function, time.Second)
+	}
+	f.dropped = deleted && !f.ticking && len(f.instances)+len(f.peers) == 0
+	return f.dropped
+}
+
+// drop lets go of everything. The tenant has no call left.
+func (f *function) drop() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.instances, f.peers = merge(f.instances, nil, false), merge(f.peers, nil, true)
+	f.pruneLocked()
+	f.dropped, f.peak, f.lastPeak = true, 0, 0
+	f.reportLocked()
+}

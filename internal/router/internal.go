@@ -1,0 +1,128 @@
+package router
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenon-faas/tenon/internal/edge/cors"
+	"github.com/tenon-faas/tenon/internal/lease"
+	"github.com/tenon-faas/tenon/internal/proxy"
+	"github.com/tenon-faas/tenon/internal/sign"
+)
+
+const (
+	// functionPath begins Fission's URL of a function: /fission-function/[<namespace>/]<name>[/…].
+	functionPath = "/fission-function/"
+	// ownPath begins the URL that Tenon's own parts use: /call/<hops>/<namespace>/<name>/….
+	// Unlike Fission's it has one reading, and its signature leaves out the body, which streams.
+	ownPath    = "/call/"
+	ownPurpose = "router-call"
+
+	// Fission's signature covers the body, which is therefore read first.
+	maxSignedBody = 64 << 20
+)
+
+// Internal returns the handler of the listener for signed requests.
+func (rt *Router) Internal() http.Handler { return http.HandlerFunc(rt.serveInternal) }
+
+func (rt *Router) serveInternal(w http.ResponseWriter, r *http.Request) {
+	c := rt.newCall(w, r)
+	c.cors = new(cors.Policy)
+	if c.cors.Preflight(w, r) {
+		return
+	}
+	own := strings.HasPrefix(r.URL.Path, ownPath)
+	if err := rt.verify(w, r, own); err != nil {
+		status := http.StatusUnauthorized
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			status = http.StatusRequestEntityTooLarge
+		}
+		w.WriteHeader(status)
+		return
+	}
+	var namespace, name string
+	if own {
+		namespace, name = parseOwnURL(c)
+	} else if strings.HasPrefix(r.URL.Path, functionPath) {
+		namespace, name = rt.parseFunctionURL(c)
+	}
+	dropHeaders(r.Header, "x-fission-auth-", "x-fission-request-id")
+	if c.hops == 0 {
+		c.details = true
+		dropHeaders(r.Header, "x-fission-function-", "x-fission-params-", "x-fission-full-url")
+	}
+	rt.invoke(c, namespace, name)
+}
+
+func (rt *Router) verify(w http.ResponseWriter, r *http.Request, own bool) error {
+	now := time.Now()
+	if own {
+		return rt.ownKey.Verify(r, nil, now)
+	}
+	if err := sign.Fresh(r, now); err != nil {
+		return err
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxSignedBody))
+	if err != nil {
+		return err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	sum := sha256.Sum256(body)
+	return rt.internalKey.Verify(r, sum[:], now)
+}
+
+// parseFunctionURL reads a URL under functionPath. Functions of the namespace
+// default have no namespace in theirs, so where both readings name a function,
+// the one with a namespace wins.
+func (rt *Router) parseFunctionURL(c *call) (namespace, name string) {
+	first, rest, _ := strings.Cut(c.r.URL.Path[len(functionPath):], "/")
+	second, _, _ := strings.Cut(rest, "/")
+	namespace, name, length := "default", first, len(functionPath)+len(first)
+	if s := rt.sites.Get(first); s != nil && first != "default" && s.objects.Get(second) != nil {
+		namespace, name, length = first, second, length+1+len(second)
+	}
+	c.target = targetAfter(c.r.URL, length)
+	return namespace, name
+}
+
+func parseOwnURL(c *call) (namespace, name string) {
+	parts := strings.SplitN(c.r.URL.Path[len(ownPath):], "/", 4)
+	if len(parts) < 4 {
+		return "", ""
+	}
+	c.hops, _ = strconv.Atoi(parts[0])
+	c.target = targetAfter(c.r.URL, len(c.r.URL.Path)-len(parts[3])-1)
+	return parts[1], parts[2]
+}
+
+func ownTarget(hops int, key lease.Key, target string) string {
+	return fmt.Sprintf("%s%d/%s/%s%s", ownPath, hops, url.PathEscape(key.Namespace), url.PathEscape(key.Function), target)
+}
+
+// asHop readdresses out to the router that holds a lease. The time limits are
+// that router's to keep; ours only bound it.
+func (rt *Router) asHop(out *proxy.Call, c *call, key lease.Key, fn *spec) {
+	out.Target = ownTarget(c.hops+1, key, c.target)
+	signed := http.Header{}
+	rt.ownKey.Sign(signed, c.r.Method, out.Target, nil, time.Now())
+	out.Header = slices.Clip(out.Header)
+	for name, values := range signed {
+		out.Header = append(out.Header, proxy.Field{Name: name, Value: values[0]})
+	}
+	queueing := fn.startTimeout + 2*rt.opts.QueueTimeout
+	if out.Timeout > 0 {
+		out.Timeout += queueing
+	}
+	if out.Idle > 0 {
+		out.Idle += queueing
+	}
+}

@@ -1,0 +1,115 @@
+package router
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tenon-faas/tenon/internal/edge/cors"
+	"github.com/tenon-faas/tenon/internal/proxy"
+	"github.com/tenon-faas/tenon/internal/sign"
+	"github.com/tenon-faas/tenon/internal/version"
+)
+
+// Public returns the handler of the listener that the world can reach.
+func (rt *Router) Public() http.Handler { return http.HandlerFunc(rt.servePublic) }
+
+func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	switch path {
+	case "/router-healthz", "/readyz", "/_version", "/auth/login":
+		rt.serveBuiltIn(w, r)
+		return
+	}
+	c := rt.newCall(w, r)
+	dropHeaders(r.Header, "x-fission-")
+	if strings.HasPrefix(path, functionPath) {
+		rt.servePublicFunction(c)
+		return
+	}
+	if !rt.authenticate(w, r) {
+		return
+	}
+	route, otherMethod := rt.opts.Routes.Match(r.Host, r.Method, path)
+	if route == nil {
+		if path != "/" || r.Method != http.MethodGet { // load balancers ask for that one
+			rt.miss(c, otherMethod)
+		}
+		return
+	}
+	if route.CORS.Preflight(w, r) {
+		return
+	}
+	c.cors, c.pattern, c.target = route.CORS, route.Path, targetAfter(r.URL, route.Strip(path))
+	for _, p := range route.Params(path) {
+		c.fields = append(c.fields, proxy.Field{Name: http.CanonicalHeaderKey("X-Fission-Params-" + p.Name), Value: p.Value})
+	}
+	rt.invoke(c, route.Namespace, route.Pick())
+}
+
+// servePublicFunction serves a function's own URL to the bearer of one of our
+// tokens, and to others only if the operator has said so.
+func (rt *Router) servePublicFunction(c *call) {
+	namespace, name := rt.parseFunctionURL(c)
+	scope := rt.tokenScope(c.r)
+	if scope != "" {
+		c.r.Header.Del("Authorization") // it is not the function's to see
+	} else if !rt.authenticate(c.w, c.r) {
+		return
+	}
+	owner, ownHost := rt.opts.Routes.TenantAt(c.r.Host)
+	switch {
+	case scope == sign.AllNamespaces || scope != "" && scope == namespace:
+		c.details = true
+		rt.invoke(c, namespace, name)
+	case scope == "" && rt.opts.PublicFunctionURLs && (!ownHost || owner == namespace):
+		rt.invoke(c, namespace, name)
+	default:
+		rt.miss(c, false)
+	}
+}
+
+func (rt *Router) tokenScope(r *http.Request) string {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return rt.opts.Key.Scope(token)
+	}
+	return ""
+}
+
+// authenticate answers 401, and returns false, if r needs a login and has none.
+func (rt *Router) authenticate(w http.ResponseWriter, r *http.Request) bool {
+	if rt.opts.Login == nil {
+		return true
+	}
+	err := rt.opts.Login.Check(r)
+	if err != nil {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, err.Error(), http.StatusUnauthorized)
+	}
+	return err == nil
+}
+
+// serveBuiltIn comes before all triggers, so that none can shadow these paths.
+func (rt *Router) serveBuiltIn(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	switch {
+	case new(cors.Policy).Preflight(w, r):
+	case path == "/auth/login" && rt.opts.Login != nil && r.Method == http.MethodPost:
+		rt.opts.Login.Login(w, r)
+	case path == "/auth/login":
+		rt.miss(rt.newCall(w, r), rt.opts.Login != nil)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		rt.miss(rt.newCall(w, r), true)
+	case path == "/readyz" && !rt.ready.Load():
+		http.Error(w, "the routes are not loaded, or the router is stopping", http.StatusServiceUnavailable)
+	case path == "/_version" && (rt.tokenScope(r) != "" || rt.authenticate(w, r)):
+		now := time.Now()
+		zone, _ := now.Zone()
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"Build":      version.Get(),
+			"ServerTime": map[string]string{"Timezone": zone, "CurrentTime": now.Format(time.RFC3339)},
+		})
+	}
+}

@@ -1,0 +1,168 @@
+// Package router takes calls to functions: it admits one, finds it a slot in an
+// instance, and proxies it.
+//
+// The warm path asks nobody. Instances come from the executor's grants, and the
+// router counts their slots itself; see package lease.
+package router
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/edge/login"
+	"github.com/tenon-faas/tenon/internal/lease"
+	"github.com/tenon-faas/tenon/internal/routing"
+	"github.com/tenon-faas/tenon/internal/sign"
+	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/view"
+)
+
+// Options configure a Router.
+type Options struct {
+	Hub      *view.Hub
+	Routes   *routing.Directory
+	Executor lease.Executor
+	Holder   lease.Holder // this router
+	Key      sign.Key     // the install's
+
+	QueueLimit   int           // of one tenant's waiting calls
+	QueueTimeout time.Duration // beyond a start in progress
+	DrainTimeout time.Duration // for the calls of a tenant that leaves
+
+	PublicFunctionURLs bool
+	ErrorDetails       bool         // tell outside callers why a function did not start
+	Login              *login.Guard // nil for no authentication
+	Tracer             trace.Tracer // nil for no traces
+	Log                *slog.Logger
+}
+
+// A Router is a tenant.Subscriber that holds leases, connections and calls.
+type Router struct {
+	opts                Options
+	ownKey, internalKey sign.Key
+	sites               tenant.Map[site]
+	misses              misses
+	ready               atomic.Bool
+	unlinked, closing   atomic.Bool
+}
+
+// New returns a router with no tenants.
+func New(opts Options) *Router {
+	return &Router{opts: opts, ownKey: opts.Key.Derive(ownPurpose), internalKey: opts.Key.Derive(sign.RouterInternal)}
+}
+
+// SetReady sets the answer of /readyz.
+func (rt *Router) SetReady(ready bool) { rt.ready.Store(ready) }
+
+// Join returns once t's functions can be called.
+func (rt *Router) Join(ctx context.Context, t *tenant.Tenant) error {
+	objects, err := view.Open[v1.Function](ctx, rt.opts.Hub, t)
+	if err != nil {
+		return err
+	}
+	rt.sites.Set(t.Name, newSite(rt, t, objects))
+	return nil
+}
+
+// Leave refuses t's new calls, waits for the others up to the drain timeout, cuts
+// what is left, and gives t's instances back.
+func (rt *Router) Leave(ctx context.Context, t *tenant.Tenant) error {
+	s := rt.sites.Get(t.Name)
+	if s == nil {
+		return nil
+	}
+	if err := s.drain(ctx); err != nil {
+		return err
+	}
+	s.ticks.Close()
+	rt.sites.Delete(t.Name)
+	for _, f := range s.functions.All() {
+		f.drop()
+	}
+	return nil
+}
+
+// Holds counts the namespace's calls and what they need.
+func (rt *Router) Holds(namespace string) map[string]int {
+	holds := map[string]int{"leases": 0, "connections": 0, "calls": 0, "queuedCalls": 0, "timers": 0, "metricSeries": 0}
+	s := rt.sites.Get(namespace)
+	if s == nil {
+		return holds
+	}
+	holds["calls"], holds["timers"] = int(max(s.calls.Load(), 0)), s.ticks.Timers()
+	holds["metricSeries"] = len(s.stats().Series)
+	for _, f := range s.functions.All() {
+		f.mu.Lock()
+		holds["leases"] += len(f.instances)
+		holds["queuedCalls"] += f.waiters.Len()
+		for _, in := range slices.Concat(f.instances, f.peers) {
+			holds["connections"] += in.upstream.Conns()
+		}
+		f.mu.Unlock()
+	}
+	return holds
+}
+
+// Grant implements lease.Router.
+func (rt *Router) Grant(g lease.Grant) {
+	if s := rt.sites.Get(g.Namespace); s != nil {
+		for s.calls.Load() >= 0 {
+			if s.function(g.Function).apply(g) {
+				return
+			}
+		}
+	}
+	// The executor may be waiting to hear that we hold nothing.
+	rt.opts.Executor.Report(rt.opts.Holder, lease.Usage{Key: g.Key, Seen: g.Seq, Leaving: true})
+}
+
+// SetLinked says whether the executor can be reached. While it cannot, a call
+// with no instance here goes to a router that has one.
+func (rt *Router) SetLinked(linked bool) {
+	rt.unlinked.Store(!linked)
+	rt.each(func(f *function) {
+		f.starting = f.starting && linked
+		f.dispatchLocked()
+	})
+}
+
+// Resync reports every Usage again, as a new leader needs.
+func (rt *Router) Resync() { rt.each((*function).reportLocked) }
+
+// Close hands each lease back as soon as its calls have ended, and returns when
+// no lease and no call is left. Call it once the public listener has drained:
+// other routers' calls may still arrive, and are passed on to the next holder.
+func (rt *Router) Close(ctx context.Context) error {
+	rt.closing.Store(true)
+	rt.each(func(f *function) {
+		for _, in := range f.instances {
+			in.withdrawn = in.withdrawn || !in.Shared
+		}
+		f.pruneLocked()
+		f.dispatchLocked()
+		f.reportLocked()
+	})
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		idle := true
+		rt.each(func(f *function) { idle = idle && f.active == 0 })
+		return idle, nil
+	})
+}
+
+// each calls do for every function of every tenant, with its lock held.
+func (rt *Router) each(do func(*function)) {
+	for _, s := range rt.sites.All() {
+		for _, f := range s.functions.All() {
+			f.mu.Lock()
+			do(f)
+			f.mu.Unlock()
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package router
+
+import (
+	"context"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/lease"
+	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/view"
+	"github.com/tenon-faas/tenon/internal/work"
+)
+
+// A site is all that the router holds for one tenant.
+type site struct {
+	router    *Router
+	tenant    *tenant.Tenant
+	objects   *view.Objects[v1.Function]
+	functions tenant.Map[function] // by name; those that were called or granted
+	ticks     *work.Queue[string]
+	refusals  [failureKinds]atomic.Uint64
+
+	ctx context.Context // of calls; ends with the drain
+	cut context.CancelFunc
+
+	calls       atomic.Int64 // in progress; far below zero once the drain has ended
+	queued      atomic.Int64
+	leaving     atomic.Bool
+	maxInflight atomic.Int64
+	limiter     atomic.Pointer[rate.Limiter] // nil for no limit
+
+	mu sync.Mutex // orders adding to and removing from functions
+}
+
+func newSite(rt *Router, t *tenant.Tenant, objects *view.Objects[v1.Function]) *site {
+	s := &site{router: rt, tenant: t, objects: objects}
+	s.ctx, s.cut = context.WithCancel(t.Context())
+	s.ticks = work.NewQueue(t, 1, rt.opts.Log, s.tick)
+	t.OnChange(s.setLimits)
+	s.setLimits()
+	objects.Watch(func(name string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if f := s.functions.Get(name); f != nil {
+			f.setSpec(objects.Get(name))
+		}
+	})
+	return s
+}
+
+func (s *site) setLimits() {
+	limits := s.tenant.Info().Limits
+	s.maxInflight.Store(int64(limits.MaxInflight))
+	if old := s.limiter.Load(); limits.RateLimit == 0 {
+		s.limiter.Store(nil)
+	} else if old == nil || old.Limit() != rate.Limit(limits.RateLimit) {
+		s.limiter.Store(rate.NewLimiter(rate.Limit(limits.RateLimit), int(math.Ceil(limits.RateLimit))))
+	}
+}
+
+// function returns the state for a name, making it if need be.
+func (s *site) function(name string) *function {
+	if f := s.functions.Get(name); f != nil {
+		return f
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f := s.functions.Get(name)
+	if f == nil {
+		f = &function{site: s, key: lease.Key{Namespace: s.tenant.Name, Function: name}}
+		s.functions.Set(name, f)
+		f.setSpec(s.objects.Get(name))
+	}
+	return f
+}
+
+// callable returns the function of that name, or nil if the tenant has none.
+func (s *site) callable(name string) *function {
+	if f := s.functions.Get(name); f != nil && f.spec.Load() != nil {
+		return f
+	}
+	if s.objects.Get(name) == nil {
+		return nil
+	}
+	return s.function(name)
+}
+
+// tick runs every second for a function in use. It forgets one that has been
+// deleted, once nothing is left of it.
+func (s *site) tick(_ context.Context, name string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f := s.functions.Get(name); f != nil && f.tick() {
+		s.functions.Delete(name)
+	}
+	return nil
+}
+
+// enter counts a call in, or refuses it. Whatever it answers, leave must follow.
+// A call from another router was admitted there.
+func (s *site) enter(hopped bool) *failure {
+	n, limit := s.calls.Add(1), s.maxInflight.Load()
+	switch limiter := s.limiter.Load(); {
+	case n < 0 || s.leaving.Load() && !hopped:
+		return fail(noRoute, "no route matched: the namespace is not a tenant")
+	case hopped:
+		return nil
+	case limit > 0 && n > limit:
+		return fail(overLimit, "the tenant has its limit of %d calls in flight; see the annotation %s", limit, v1.AnnotationMaxInflight)
+	case limiter != nil && !limiter.Allow():
+		return fail(rateLimited, "the tenant is over its limit of %v calls a second; see the annotation %s", limiter.Limit(), v1.AnnotationRateLimit)
+	}
+	return nil
+}
+
+func (s *site) leave() { s.calls.Add(-1) }
+
+// drain returns once the site has no call and can get no other.
+func (s *site) drain(ctx context.Context) error {
+	s.leaving.Store(true)
+	for _, f := range s.functions.All() {
+		f.mu.Lock()
+		f.reportLocked()
+		f.mu.Unlock()
+	}
+	timeout := time.AfterFunc(s.router.opts.DrainTimeout, s.cut)
+	defer timeout.Stop()
+	defer s.cut()
+	return wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
+		return s.calls.CompareAndSwap(0, math.MinInt64/2), nil
+	})
+}
