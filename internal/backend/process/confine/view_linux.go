@@ -1,0 +1,187 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// id is the command's user and group as it sees them. It is not 0, which would
+// get its capabilities back with every exec.
+const id = 1000
+
+const inert = unix.MS_NOSUID | unix.MS_NODEV
+
+func configure(cmd *exec.Cmd, confined bool) error {
+	cmd.Path = "/proc/self/exe" // which outlasts an upgrade of the file
+	if confined {
+		attr := cmd.SysProcAttr
+		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Geteuid(), Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Getegid(), Size: 1}}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
+		attr.Pdeathsig = syscall.SIGKILL
+	}
+	return nil
+}
+
+// enter makes v the root, for good.
+func (v *View) enter() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make the mounts private: %w", err)
+	}
+	// From here on, a relative path is in the new root.
+	if err := errors.Join(mountNew("tmpfs", v.Stage, inert), os.Chdir(v.Stage)); err != nil {
+		return err
+	}
+	if err := errors.Join(makeDevices(), v.makeFiles(), v.makeMounts()); err != nil {
+		return err
+	}
+	// Read-only, since a command of root's would own the kernel's settings.
+	if err := mountNew("proc", "proc", inert|unix.MS_NOEXEC|unix.MS_RDONLY); err != nil {
+		return err
+	}
+	if err := unix.PivotRoot(".", "."); err != nil {
+		return fmt.Errorf("change the root: %w", err)
+	}
+	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
+		return fmt.Errorf("drop the old root: %w", err)
+	}
+	if err := remountReadOnly("/"); err != nil {
+		return fmt.Errorf("make the root read-only: %w", err)
+	}
+	return dropCapabilities()
+}
+
+func makeDevices() error {
+	errs := []error{mountNew("tmpfs", "dev/shm", inert), os.Symlink("/proc/self/fd", "dev/fd")}
+	for fd, name := range []string{"stdin", "stdout", "stderr"} {
+		errs = append(errs, os.Symlink(fmt.Sprint("fd/", fd), "dev/"+name))
+	}
+	for _, name := range []string{"null", "zero", "full", "random", "urandom"} {
+		errs = append(errs, bind("/dev/"+name, "dev/"+name, false))
+	}
+	return errors.Join(errs...)
+}
+
+func (v *View) makeFiles() error {
+	errs := []error{
+		writeFile("etc/passwd", fmt.Sprintf("function:x:%d:%[1]d::/tmp:/bin/sh\n", id)),
+		writeFile("etc/group", fmt.Sprintf("function:x:%d:\n", id)),
+	}
+	for path, text := range v.Files {
+		errs = append(errs, writeFile("."+path, text))
+	}
+	return errors.Join(errs...)
+}
+
+func (v *View) makeMounts() error {
+	var shown []string
+	for _, m := range v.Mounts {
+		var err error
+		if m.Writable {
+			err = bind(m.Source, "."+m.Target, true)
+		} else if !slices.ContainsFunc(shown, func(dir string) bool { return within(m.Target, dir) }) {
+			shown = append(shown, m.Target)
+			err = v.show(m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *View) show(m Mount) error {
+	source, err := filepath.EvalSymlinks(m.Source)
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if m.Source == m.Target && source == "/usr"+m.Target {
+		return os.Symlink(source[1:], "."+m.Target) // as /bin is, on most systems
+	}
+	if err := bind(source, "."+m.Target, false); err != nil {
+		return err
+	}
+	for _, hidden := range v.Hide {
+		path := "." + m.Target + strings.TrimPrefix(hidden, source)
+		if _, err := os.Lstat(path); err == nil && within(hidden, source) {
+			if err := mountNew("tmpfs", path, inert|unix.MS_RDONLY); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func within(path, dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }
+
+func writeFile(path, text string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+}
+
+func mountNew(kind, target string, flags uintptr) error {
+	if err := errors.Join(os.MkdirAll(target, 0o755), unix.Mount(kind, target, kind, flags, "")); err != nil {
+		return fmt.Errorf("mount a %s on %s: %w", kind, target, err)
+	}
+	return nil
+}
+
+func bind(source, target string, writable bool) error {
+	info, err := os.Stat(source)
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		err = os.MkdirAll(target, 0o755)
+	} else if _, err = os.Lstat(target); err != nil {
+		err = writeFile(target, "")
+	}
+	if err == nil {
+		err = unix.Mount(source, target, "", unix.MS_BIND|unix.MS_REC, "")
+	}
+	if err == nil && !writable {
+		attr := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NOSUID}
+		if unix.MountSetattr(unix.AT_FDCWD, target, unix.AT_RECURSIVE, attr) != nil {
+			err = remountReadOnly(target) // before Linux 5.12
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("mount %s: %w", source, err)
+	}
+	return nil
+}
+
+// remountReadOnly does not reach the mounts below target.
+func remountReadOnly(target string) error {
+	var fs unix.Statfs_t
+	if err := unix.Statfs(target, &fs); err != nil {
+		return err
+	}
+	locked := uintptr(fs.Flags) & (unix.MS_NODEV | unix.MS_NOEXEC) // which may not be cleared
+	return unix.Mount("", target, "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|unix.MS_NOSUID|locked, "")
+}
+
+func dropCapabilities() error {
+	var err error
+	for capability := uintptr(0); err == nil; capability++ {
+		err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
+	}
+	if errors.Is(err, unix.EINVAL) { // past the last one
+		var none [2]unix.CapUserData
+		err = unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	}
+	if err = errors.Join(err, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)); err != nil {
+		return fmt.Errorf("drop capabilities: %w", err)
+	}
+	return nil
+}

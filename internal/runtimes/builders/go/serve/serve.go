@@ -1,0 +1,226 @@
+//go:build go1.21
+
+// Package serve is the HTTP server of Go and shell functions.
+//
+// The Go builder copies this one file into each function's module, to be
+// compiled by whatever toolchain is there. Its build constraint sets the
+// language version, however old that module's go.mod is.
+package serve
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"reflect"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// The variables by which a runtime takes over from what started it. Built
+// functions are stored, so these never change.
+const (
+	// ListenFD is the descriptor of a listening socket.
+	ListenFD = "TENON_LISTEN_FD"
+	// ReplyFD is the descriptor of the connection that awaits the result of loading.
+	ReplyFD = "TENON_REPLY_FD"
+	// Entry is the name of the handler to serve.
+	Entry = "TENON_ENTRY"
+)
+
+// Main is the main function of a built Go function. exports holds the package's
+// functions, and pointers to its variables.
+func Main(exports map[string]any) {
+	name := takeEnv(Entry)
+	if name == "" {
+		name = "Handler"
+	}
+	handler, err := find(exports, name)
+	if reply := inherited(ReplyFD); reply != nil {
+		status, text := "200 OK", ""
+		if err != nil {
+			status, text = "500 Internal Server Error", err.Error()
+		}
+		// A caller that has gone will end this process too.
+		_, _ = fmt.Fprintf(reply, "HTTP/1.1 %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", status, len(text), text)
+		_ = reply.Close()
+	}
+	var listener net.Listener
+	if err == nil {
+		listener, err = Listen()
+	}
+	if err == nil {
+		err = Serve(listener, Loaded(handler))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func find(exports map[string]any, name string) (http.Handler, error) {
+	if handler := asHandler(exports[name]); handler != nil {
+		return handler, nil
+	}
+	var names []string
+	for other, value := range exports {
+		if asHandler(value) != nil {
+			names = append(names, other)
+		}
+	}
+	slices.Sort(names)
+	return nil, fmt.Errorf("the code exports no func %s(http.ResponseWriter, *http.Request); set the entry point to one of its handlers: %v", name, names)
+}
+
+func asHandler(value any) http.Handler {
+	switch h := value.(type) {
+	case http.Handler:
+		return h
+	case func(http.ResponseWriter, *http.Request):
+		return http.HandlerFunc(h)
+	case func(context.Context, http.ResponseWriter, *http.Request):
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h(r.Context(), w, r) })
+	}
+	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && !v.IsNil() {
+		return asHandler(v.Elem().Interface())
+	}
+	return nil
+}
+
+// Listen returns the socket that was handed down, or else listens on
+// $RUNTIME_PORT, by default 8888.
+func Listen() (net.Listener, error) {
+	if f := inherited(ListenFD); f != nil {
+		defer f.Close()
+		return net.FileListener(f)
+	}
+	port := takeEnv("RUNTIME_PORT")
+	if port == "" {
+		port = "8888"
+	}
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", ":"+port)
+}
+
+// Serve serves until SIGTERM, and then finishes the calls that are running.
+func Serve(listener net.Listener, handler http.Handler) error {
+	stopping, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	server := &http.Server{Handler: handler} // the router decides how long anything may last
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-stopping.Done():
+		return server.Shutdown(context.Background())
+	}
+}
+
+// IsSpecialize reports whether r asks a runtime to load a function.
+func IsSpecialize(r *http.Request) bool {
+	return r.URL.Path == "/specialize" || r.URL.Path == "/v2/specialize"
+}
+
+// Loaded is a runtime that has its function.
+func Loaded(function http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if IsSpecialize(r) {
+			http.Error(w, "This runtime has been given its function already.", http.StatusBadRequest)
+		} else if r.URL.Path != "/healthz" {
+			call(function, w, r)
+		}
+	})
+}
+
+func call(function http.Handler, w http.ResponseWriter, r *http.Request) {
+	tracked := &response{ResponseWriter: w}
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		if err, ok := cause.(error); !ok || !errors.Is(err, http.ErrAbortHandler) {
+			fmt.Fprintf(os.Stderr, "panic: %s\n%s", hideSecrets(fmt.Sprint(cause)), debug.Stack())
+			if !tracked.begun {
+				Fail(w, fmt.Sprint("panic: ", cause))
+				return
+			}
+		}
+		panic(http.ErrAbortHandler) // so that a part is not taken for the whole
+	}()
+	function.ServeHTTP(tracked, r)
+}
+
+// A response knows whether it is too late to change its status.
+type response struct {
+	http.ResponseWriter
+
+	begun bool
+}
+
+func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
+
+func (r *response) WriteHeader(status int) {
+	r.begun = true
+	r.ResponseWriter.WriteHeader(status)
+}
+
+func (r *response) Write(p []byte) (int, error) {
+	r.begun = true
+	return r.ResponseWriter.Write(p)
+}
+
+func (r *response) Flush() {
+	r.begun = true
+	_ = http.NewResponseController(r.ResponseWriter).Flush() // the next Write reports it
+}
+
+func (r *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	r.begun = true
+	return http.NewResponseController(r.ResponseWriter).Hijack()
+}
+
+// Fail tells the caller why the function failed.
+func Fail(w http.ResponseWriter, cause string) {
+	cause = hideSecrets(cause)
+	http.Error(w, "The function failed: "+cause[:min(len(cause), 1024)], http.StatusInternalServerError)
+}
+
+func hideSecrets(text string) string {
+	var lines []string
+	secrets := os.DirFS("/secrets")
+	_ = fs.WalkDir(secrets, ".", func(name string, _ fs.DirEntry, _ error) error {
+		data, _ := fs.ReadFile(secrets, name) // nothing, for a directory
+		lines = append(lines, strings.Split(string(data), "\n")...)
+		return nil
+	})
+	slices.SortFunc(lines, func(a, b string) int { return len(b) - len(a) })
+	for _, line := range lines {
+		if line = strings.TrimSpace(line); len(line) >= 4 {
+			text = strings.ReplaceAll(text, line, "[secret]")
+		}
+	}
+	return text
+}
+
+func inherited(variable string) *os.File {
+	fd, err := strconv.ParseUint(takeEnv(variable), 10, 16)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), variable)
+}
+
+// takeEnv reads a variable that is not meant for the function's children.
+func takeEnv(name string) string {
+	defer os.Unsetenv(name)
+	return os.Getenv(name)
+}

@@ -1,0 +1,76 @@
+// What the log and the caller are told when a handler fails.
+"use strict";
+
+const fs = require("node:fs");
+const path = require("node:path");
+
+/** A Refusal is the runtime's own complaint, for which a stack is only noise. */
+class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * describe gives an error with the frames that are the user's.
+ * @param {unknown} error
+ * @returns {string}
+ */
+function describe(error) {
+  if (error instanceof Refusal) return error.message;
+  const ours = (/** @type {string} */ line) => /^\s+at .*node:/.test(line) || line.includes(__dirname + path.sep);
+  const lines = require("node:util").inspect(error).split("\n");
+  return lines.filter((line) => !ours(line)).join("\n");
+}
+
+/**
+ * @param {string} dir
+ * @returns {string[]} the lines of every file below dir
+ */
+function linesBelow(dir) {
+  try {
+    return fs.readdirSync(dir, { withFileTypes: true }).flatMap((entry) => {
+      const name = path.join(dir, entry.name);
+      return entry.isDirectory() ? linesBelow(name) : fs.readFileSync(name, "utf8").split("\n");
+    });
+  } catch {
+    return [];
+  }
+}
+
+/**
+ * @param {string} text
+ * @returns {string}
+ */
+function hideSecrets(text) {
+  return linesBelow("/secrets")
+    .map((line) => line.trim())
+    .filter((line) => line.length >= 4)
+    .sort((a, b) => b.length - a.length)
+    .reduce((rest, secret) => rest.replaceAll(secret, "[secret]"), text);
+}
+
+/**
+ * fail logs the error whole, and gives the caller its message.
+ * @param {import("node:http").ServerResponse} response
+ * @param {unknown} error
+ */
+function fail(response, error) {
+  const refused = error instanceof Refusal;
+  if (!refused) console.error(hideSecrets(describe(error)));
+  if (response.headersSent) {
+    if (!response.writableEnded) response.destroy(); // so that a part is not taken for the whole
+    return;
+  }
+  const cause = error instanceof Error ? String(error) : describe(error);
+  for (const name of response.getHeaderNames()) response.removeHeader(name);
+  response.writeHead(refused ? error.status : 500, { "Content-Type": "text/plain; charset=utf-8", "X-Content-Type-Options": "nosniff" });
+  response.end(`${refused ? error.message : `The function failed: ${hideSecrets(cause).slice(0, 1024)}`}\n`);
+}
+
+module.exports = { Refusal, describe, fail };

@@ -1,0 +1,63 @@
+// Package runtimes holds the sources of the built-in runtimes and builders,
+// which serve a standalone server and make Tenon's images alike.
+//
+//	node/, python/      runtimes that need only their interpreter
+//	native/             the Go and shell runtimes; cmd/ makes a program of them
+//	builders/LANGUAGE/  a directory to put on PATH, for its build command
+//
+// A runtime speaks Fission's protocol. It serves the listening socket whose
+// descriptor is $TENON_LISTEN_FD, or else port $RUNTIME_PORT, by default 8888.
+// While it is empty, it answers GET /healthz.
+package runtimes
+
+import (
+	"embed"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+)
+
+//go:embed node/*.js node/package.json python/*.py builders/*/build builders/go/gen/gen.go builders/go/serve/serve.go
+var sources embed.FS
+
+// A Language has a built-in runtime and builder.
+type Language string
+
+// The languages, by the names of their directories.
+const (
+	Node   Language = "node"
+	Python Language = "python"
+	Go     Language = "go"
+	Shell  Language = "shell"
+)
+
+// ForImage returns the language of an image that is named as Fission names its
+// own, such as ghcr.io/fission/node-env-22:1.35. role is "env" or "builder".
+func ForImage(image, role string) (Language, bool) {
+	image, _, _ = strings.Cut(image, "@")
+	for prefix, language := range map[string]Language{"node": Node, "python": Python, "go": Go, "binary": Shell} {
+		if strings.HasPrefix(path.Base(image), prefix+"-"+role) {
+			return language, true
+		}
+	}
+	return "", false
+}
+
+// Write copies the sources to the directory dir.
+func Write(dir string) error {
+	if err := os.CopyFS(dir, sources); err != nil {
+		return err
+	}
+	scripts, err := fs.Glob(sources, "builders/*/build")
+	if err != nil {
+		return err
+	}
+	for _, script := range scripts {
+		if err := os.Chmod(filepath.Join(dir, script), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
