@@ -74,7 +74,7 @@ func (b *Builder) build(ctx context.Context, body io.Reader, log io.Writer) erro
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, build.Command[0], build.Command[1:]...) //nolint:gosec // The pod exists to run it.
+	cmd := exec.CommandContext(ctx, build.Command[0], build.Command[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.source, b.env, log, log
 	if !isDir {
 		cmd.Dir = filepath.Dir(b.source)

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"encoding/json"
@@ -102,7 +103,10 @@ func (c Client) call(ctx context.Context, method, path string, body io.Reader, r
 	if _, err := io.Copy(reply, resp.Body); err != nil {
 		return fmt.Errorf("receive from the pod's agent: %w", err)
 	}
-	return decodeOutcome(resp.Trailer.Get(outcomeTrailer))
+	if err := decodeOutcome(resp.Trailer.Get(outcomeTrailer)); err != nil {
+		return cmp.Or(ctx.Err(), err) // the agent may only be saying that we hung up
+	}
+	return nil
 }
 
 // A loan lends a reader to net/http, which may go on reading after the call has

@@ -40,7 +40,7 @@ func TLS(own ed25519.PrivateKey, peer ed25519.PublicKey) (*tls.Config, error) {
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: own}},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, //nolint:gosec // The peer's key is pinned below, in place of a chain and a name.
+		InsecureSkipVerify:     true, // the peer's key is pinned below, in place of a chain and a name
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !peer.Equal(state.PeerCertificates[0].PublicKey) {
 				return errors.New("the peer does not have the expected key")

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/tenon-faas/tenon/internal/agent"
@@ -37,7 +38,7 @@ func (b *Backend) Build(ctx context.Context, t *tenant.Tenant, build backend.Bui
 			b.log.Warn("cannot remove a build's pod", "tenant", t.Name, "error", err)
 		}
 	}()
-	return i.during(ctx, func(ctx context.Context) error {
+	err = i.during(ctx, func(ctx context.Context) error {
 		request := agent.Build{Command: build.Command, KeepArchive: build.Environment.Spec.KeepArchive}
 		err := blame(reasonBuildFailed, i.agent.Build(ctx, request, build.Source, build.Log, build.Artifact))
 		if _, problem := errors.AsType[*condition.Problem](err); err != nil && !problem {
@@ -45,4 +46,8 @@ func (b *Backend) Build(ctx context.Context, t *tenant.Tenant, build backend.Bui
 		}
 		return err
 	})
+	if condition.Reason(err) == reasonCrashed { // the agent's end, not the command's
+		return fmt.Errorf("the builder vanished: %s", err.Error())
+	}
+	return err
 }

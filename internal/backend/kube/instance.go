@@ -235,7 +235,7 @@ func push(ctx context.Context, to agent.Client, load backend.Load) error {
 
 // label is for people and their tools: Tenon itself asks the agent.
 func (i *instance) label(labels map[string]string) {
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}}) //nolint:errchkjson // Strings encode.
+	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}}) // strings always encode
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: i.s.t.Name, Name: i.name}}
 	for delay := time.Second; ; delay = min(2*delay, time.Minute) {
 		err := i.s.client.Patch(i.alive, pod, client.RawPatch(types.MergePatchType, patch))

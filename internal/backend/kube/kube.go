@@ -86,7 +86,7 @@ func (o *Options) controllerKey() ed25519.PrivateKey {
 func (o *Options) seed(meta *metav1.ObjectMeta) []byte {
 	role, name := meta.Labels[labelRole], meta.Name
 	if role == roleReplica {
-		name = meta.Labels[labelFunction]
+		name = meta.Labels[labelFunctionUID] // a name might pass to the namespace's next owner
 	}
 	return o.Key.Derive("agent:" + meta.Namespace + "/" + role + "/" + name)
 }

@@ -59,6 +59,8 @@ func (o *Options) meta(namespace, name, role string) metav1.ObjectMeta {
 	}
 	if o.Owner != nil {
 		meta.OwnerReferences = []metav1.OwnerReference{*o.Owner}
+		// Without a controller, a bare pod holds up kubectl drain, and any ReplicaSet may claim it.
+		meta.OwnerReferences[0].Controller = new(true)
 	}
 	return meta
 }

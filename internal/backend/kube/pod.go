@@ -157,6 +157,8 @@ func (o *Options) containerPod(meta metav1.ObjectMeta, fn *v1.Function) *corev1.
 
 // serve completes the pod of a function that listens on port.
 func (o *Options) serve(pod *corev1.Pod, sidecar corev1.Container, port, hookPort int32) {
+	const evictable = "cluster-autoscaler.kubernetes.io/safe-to-evict" // or its emptyDirs would keep the node
+	pod.Annotations[evictable] = cmp.Or(pod.Annotations[evictable], "true")
 	pod.Annotations[annotationPort] = strconv.Itoa(int(port))
 	pod.Spec.Containers = append(pod.Spec.Containers, sidecar)
 	// The agent waits too, since it must be there to answer the others.

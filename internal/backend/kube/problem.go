@@ -23,6 +23,7 @@ const (
 	reasonImagePull     = "ImagePullFailed"
 	reasonCannotStart   = "ContainerCannotStart"
 	reasonCrashed       = "Crashed"
+	reasonOutOfMemory   = "OutOfMemory"
 	reasonUnschedulable = "Unschedulable"
 	reasonTimeout       = "StartTimeout"
 	reasonQuota         = "QuotaExceeded"
@@ -72,7 +73,7 @@ func containerProblem(pod *corev1.Pod, c corev1.ContainerStatus, secret bool) er
 	case ended.Reason == "StartError":
 		return condition.Errorf(reasonCannotStart, "container %s cannot start: %s", c.Name, ended.Message)
 	case ended.Reason == "OOMKilled":
-		return condition.Errorf(reasonCrashed, "container %s ran out of memory; raise its limit", c.Name)
+		return condition.Errorf(reasonOutOfMemory, "container %s ran out of memory; raise its limit", c.Name)
 	case secret || ended.Message == "":
 		return condition.Errorf(reasonCrashed, "container %s exited with status %d; see its log", c.Name, ended.ExitCode)
 	default:

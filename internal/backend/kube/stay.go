@@ -219,7 +219,7 @@ func ensure[T, S any, P watch.Object[T]](ctx context.Context, s *stay, k *kind[T
 		return err
 	}
 	sum := func(stored P) digest {
-		encoded, _ := json.Marshal([]any{want, stored.GetLabels(), stored.GetOwnerReferences(), spec(stored)}) //nolint:errchkjson // API objects encode.
+		encoded, _ := json.Marshal([]any{want, stored.GetLabels(), stored.GetOwnerReferences(), spec(stored)}) // API objects always encode
 		return sha256.Sum256(encoded)
 	}
 	what := fmt.Sprintf("%s %s", kindOf(want), want.GetName())
