@@ -31,12 +31,8 @@ import (
 	"github.com/tenon-faas/tenon/internal/controlplane/core"
 )
 
-const (
-	// maxInFlight is how many requests, watches aside, are worked on at once.
-	maxInFlight = 128
-	// stopGrace is how long requests get to finish when the server stops.
-	stopGrace = 2 * time.Second
-)
+// maxInFlight is how many requests, watches aside, are worked on at once.
+const maxInFlight = 128
 
 // A server is one API server for both the custom and the core kinds.
 type server struct {
@@ -64,7 +60,6 @@ func newServer(db *database, id *identity, log *slog.Logger) (*server, error) {
 	config.Authorization.Authorizer = authorizerfactory.NewAlwaysAllowAuthorizer()
 	config.AdmissionControl = group.Admission()
 	config.EnableProfiling = false
-	config.ShutdownWatchTerminationGracePeriod = stopGrace / 4
 	config.MaxRequestsInFlight, config.MaxMutatingRequestsInFlight = 0, 0 // see takeTurns
 	config.BuildHandlerChainFunc = func(handler http.Handler, c *genericserver.Config) http.Handler {
 		return genericserver.DefaultBuildHandlerChain(takeTurns(handler, c.LongRunningFunc), c)
@@ -118,37 +113,31 @@ func newServer(db *database, id *identity, log *slog.Logger) (*server, error) {
 func (s *server) run(ctx context.Context, listener net.Listener, use func(context.Context) error) error {
 	// alive outlasts ctx. It ends early only if a part fails.
 	alive, stop := context.WithCancelCause(context.WithoutCancel(ctx))
-	var parts sync.WaitGroup
-	defer parts.Wait()
 	defer stop(nil)
 
-	prepared := s.api.PrepareRun()
 	// The library ends the process if it is stopped while it starts, so only
 	// the return of this function stops it.
 	apiCtx, stopAPI := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopAPI()
-	drained := make(chan struct{})
+	if _, _, err := s.api.PrepareRun().NonBlockingRunWithContext(apiCtx, 0); err != nil {
+		return fmt.Errorf("start the API server: %w", err)
+	}
+	var parts sync.WaitGroup
+	defer func() {
+		stop(nil)
+		stopAPI()
+		_ = s.http.Close() // ends the watches too
+		parts.Wait()
+		s.api.NonLongRunningRequestWaitGroup.Wait()
+		s.api.Destroy()
+	}()
 	parts.Go(func() { stop(fmt.Errorf("serve the API: %w", s.http.ServeTLS(listener, "", ""))) })
-	parts.Go(func() {
-		defer close(drained)
-		if err := prepared.RunWithContext(apiCtx); err != nil {
-			stop(fmt.Errorf("run the API server: %w", err))
-		}
-	})
 	parts.Go(func() {
 		select {
 		case <-s.db.etcd.Server.StopNotify():
 			stop(errors.New("the database has stopped"))
 		case <-alive.Done():
 		}
-	})
-	parts.Go(func() {
-		<-apiCtx.Done()
-		select {
-		case <-drained:
-		case <-time.After(stopGrace):
-		}
-		_ = s.http.Close()
 	})
 
 	if err := s.awaitReady(alive); err != nil {
