@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -41,7 +40,7 @@ func (b *Backend) Build(ctx context.Context, t *tenant.Tenant, build backend.Bui
 	err = i.during(ctx, func(ctx context.Context) error {
 		request := agent.Build{Command: build.Command, KeepArchive: build.Environment.Spec.KeepArchive}
 		err := blame(reasonBuildFailed, i.agent.Build(ctx, request, build.Source, build.Log, build.Artifact))
-		if _, problem := errors.AsType[*condition.Problem](err); err != nil && !problem {
+		if err != nil && !isProblem(err) {
 			pause(ctx, statusLag) // running out of memory looks like a broken connection from here
 		}
 		return err

@@ -18,7 +18,6 @@ import (
 
 	"github.com/tenon-faas/tenon/internal/agent"
 	"github.com/tenon-faas/tenon/internal/backend"
-	"github.com/tenon-faas/tenon/internal/condition"
 	"github.com/tenon-faas/tenon/internal/specialize"
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
@@ -94,7 +93,7 @@ func (s *stay) launch(ctx context.Context, pod *corev1.Pod) (*instance, error) {
 		return i, nil
 	}
 	i.observe(nil)
-	if _, problem := errors.AsType[*condition.Problem](err); problem && pod.UID == "" {
+	if pod.UID == "" && isProblem(err) {
 		return nil, err
 	}
 	// Even a create that failed may have taken effect. Nothing is loaded, so there is nothing to wait for.
