@@ -51,8 +51,7 @@ func (b *Backend) Deploy(ctx context.Context, t *tenant.Tenant, d backend.Deploy
 	}
 	deployment := s.deployments.get(workloadName(fn.Name))
 	refused := deploymentProblem(deployment)
-	// No watch of ours shows a quota raised, or a user's object giving up our name.
-	if refused != nil || found.unsettled || isProblem(errWrite) {
+	if refused != nil || found.unsettled {
 		s.recheck.AddAfter(fn.Name, cmp.Or(min(max(time.Until(w.retryAt), 0), recheckEvery), recheckEvery))
 	}
 	var errRetry error
