@@ -3,6 +3,7 @@
 //
 // Everything under /api/ needs a bearer token. A failure has an Error as its body.
 //
+//	GET  /api/whoami                                      Identity
 //	GET  /api/tenants                                     []Tenant
 //	GET  /api/tenants/{namespace}                         Tenant, also for one that is none
 //	ANY  /api/tenants/{namespace}/functions/{name}/call/… the function's reply
@@ -26,6 +27,14 @@ const (
 	// KeyTenantDomain is the key of the domain under which tenants have their hosts.
 	KeyTenantDomain = "tenantDomain"
 )
+
+// HeaderFunctionAuthorization, in a test call, reaches the function as Authorization.
+const HeaderFunctionAuthorization = "X-Tenon-Authorization"
+
+// Identity is what a bearer token is for.
+type Identity struct {
+	Scope string `json:"scope"` // a namespace, or * for all
+}
 
 // Tenant is the ledger of one namespace.
 type Tenant struct {

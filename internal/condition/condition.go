@@ -78,7 +78,10 @@ func Write[T client.Object](ctx context.Context, c client.StatusClient, obj T, e
 	if equality.Semantic.DeepEqual(obj, edited) {
 		return nil
 	}
-	err := c.Status().Patch(ctx, edited, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}))
+	return unlessOutdated(c.Status().Patch(ctx, edited, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{})), obj)
+}
+
+func unlessOutdated(err error, obj client.Object) error {
 	if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -45,6 +45,9 @@ type Options struct {
 	Starts       int // instances starting at once, over all tenants
 	WarmBudget   int // empty instances kept, over all tenants; 0 for no limit
 	DrainTimeout time.Duration
+	// AwaitRouters is for a new leader, whose routers may have calls in adopted
+	// instances before they connect. No instance is let go until RoutersConnected.
+	AwaitRouters bool
 	Log          *slog.Logger
 }
 
@@ -61,6 +64,7 @@ type Executor struct {
 
 	mu      sync.Mutex // orders writers of routers
 	routers atomic.Pointer[routers]
+	awaited atomic.Bool // there may be routers that have not connected
 }
 
 // routers are those that are connected, by holder ID. The map is replaced, not edited.
@@ -77,6 +81,7 @@ func New(opts Options) *Executor {
 	e := &Executor{opts: opts, starts: work.NewFair(opts.Starts), budget: budget{limit: opts.WarmBudget}}
 	e.seq.Store(rand.Uint64() >> 12) // unlike an earlier leader's, and exact in JSON
 	e.routers.Store(&routers{})
+	e.awaited.Store(opts.AwaitRouters)
 	e.group = work.NewGroup(context.Background())
 	e.dismissals = work.NewQueue(e.group, 1, opts.Log, e.dismiss)
 	return e
@@ -91,6 +96,14 @@ func (e *Executor) Connect(h lease.Holder, r lease.Router) {
 // nobody knows what calls are in it.
 func (e *Executor) Disconnect(holderID string) {
 	e.editRouters(holderID, func(all routers) { delete(all, holderID) })
+}
+
+// RoutersConnected says that every live router has had time to connect.
+func (e *Executor) RoutersConnected() {
+	e.awaited.Store(false)
+	for _, s := range e.sites.All() {
+		s.planAll()
+	}
 }
 
 func (e *Executor) editRouters(id string, edit func(routers)) {
@@ -166,6 +179,11 @@ func (e *Executor) Leave(ctx context.Context, t *tenant.Tenant) error {
 // Holds counts what the backend runs for the namespace, and what is kept here to that end.
 func (e *Executor) Holds(namespace string) map[string]int {
 	holds := map[string]int{"watches": 0, "timers": 0, "cacheEntries": 0, "metricSeries": 0}
+	usage := e.Usage(namespace)
+	holds["instances"] = len(usage.Instances) + usage.Starting
+	for _, n := range usage.Warm {
+		holds["instances"] += n
+	}
 	if s := e.sites.Get(namespace); s != nil {
 		holds["timers"] = s.plans.Timers() + s.refills.Timers() + s.reports.Timers() + s.deploys.Timers()
 		s.mu.Lock()

@@ -131,7 +131,7 @@ func (r *round) letGo(in *instance) bool {
 			return false
 		}
 	}
-	return true
+	return in.holder.ID != "" || !r.awaited.Load()
 }
 
 // aim works out what the instances should be made of. While that cannot be told,
@@ -232,7 +232,7 @@ func (r *round) cannotStart() error {
 
 // finished reports whether there is nothing left to know about the function.
 func (r *round) finished() bool {
-	if len(r.instances)+len(r.starting) > 0 || !r.quiet(r.routers) {
+	if len(r.instances)+len(r.starting) > 0 || !r.quiet(r.routers) || r.awaited.Load() {
 		return false
 	}
 	if r.leaving {

@@ -38,7 +38,7 @@ func (s *site) resolve(fn *v1.Function) (*target, error) {
 		}
 	}
 	if fn.Executor() == v1.ExecutorContainer {
-		t.objects = lineage(fn) + digest(fn.Generation)
+		t.objects = lineage(fn) + digest(unscaled(fn))
 		return t, s.opts.Backend.Check(nil, fn)
 	}
 
@@ -54,7 +54,7 @@ func (s *site) resolve(fn *v1.Function) (*target, error) {
 		return nil, condition.Errorf("EnvironmentNotFound", "environment %q does not exist in %s; create it with `tenon env create`", ref.Name, fn.Namespace)
 	}
 	t.code = pkg.Runnable()
-	t.objects = lineage(fn) + digest(fn.Generation, runtimeVersion(t.environment), t.code.URL, t.code.Checksum.Sum, sha256.Sum256(t.code.Literal))
+	t.objects = lineage(fn) + digest(unscaled(fn), runtimeVersion(t.environment), t.code.URL, t.code.Checksum.Sum, sha256.Sum256(t.code.Literal))
 	return t, s.opts.Backend.Check(t.environment, fn)
 }
 
@@ -83,6 +83,15 @@ func (s *site) packageOf(fn *v1.Function) (*v1.Package, error) {
 // lineage begins the version of every instance of one Function object, and of no
 // later Function of the same name.
 func lineage(fn *v1.Function) string { return digest(fn.UID)[:8] }
+
+// unscaled returns a function's spec without what only says how many instances
+// there are, so that changing that replaces none.
+func unscaled(fn *v1.Function) v1.FunctionSpec {
+	spec := fn.Spec
+	spec.InvokeStrategy = v1.InvokeStrategy{ExecutionStrategy: v1.ExecutionStrategy{ExecutorType: fn.Executor()}}
+	spec.IdleTimeout, spec.Concurrency, spec.RequestsPerPod, spec.RetainPods = nil, 0, 0, 0
+	return spec
+}
 
 // runtimeVersion stands for what an empty instance is made of, so that a change of
 // poolsize or builder replaces nothing.

@@ -98,6 +98,9 @@ func (s *site) adopt(found []backend.Adopted) {
 		} else {
 			f := s.functionLocked(a.Function)
 			f.instances = append(f.instances, in)
+			if a.Follow != nil {
+				a.Follow(s.output(a.Function))
+			}
 		}
 	}
 	s.mu.Unlock()

@@ -113,7 +113,8 @@ func (r *round) planWorkload() {
 	}
 	want.Idle = r.idle
 	want.MaxScale = int32(max(min(int(r.fn.Spec.InvokeStrategy.ExecutionStrategy.MaxScale), r.room()+len(w.endpoints)), 1))
-	if old := w.want; old == nil || old.Load.Version != want.Load.Version || old.Idle != want.Idle || old.MaxScale != want.MaxScale {
+	if old := w.want; old == nil || old.Load.Version != want.Load.Version || old.Load.Function.Generation != want.Load.Function.Generation ||
+		old.Idle != want.Idle || old.MaxScale != want.MaxScale {
 		w.want, w.exists, w.problem = &want, true, nil
 		r.deploys.Add(r.name)
 	}
@@ -137,7 +138,7 @@ func (s *site) deploy(ctx context.Context, name string) error {
 	var remove bool
 	if f != nil {
 		want = f.workload.want
-		remove = (fn == nil || fn.Executor() == v1.ExecutorPool) && !f.workload.serving && !f.callsEndpoints(*s.routers.Load())
+		remove = (fn == nil || fn.Executor() == v1.ExecutorPool) && !f.workload.serving && !s.awaited.Load() && !f.callsEndpoints(*s.routers.Load())
 	}
 	s.mu.Unlock()
 

@@ -123,10 +123,7 @@ func (s *site) startEmpty(ctx context.Context, spec backend.Spec) (*instance, er
 }
 
 func (s *site) load(t *target) backend.Load {
-	load := backend.Load{
-		Function: t.function, Environment: t.environment, Version: t.version(),
-		Output: func(id string) io.WriteCloser { return s.opts.Output(s.tenant, t.function.Name, id) },
-	}
+	load := backend.Load{Function: t.function, Environment: t.environment, Version: t.version(), Output: s.output(t.function.Name)}
 	if t.environment != nil {
 		load.Files = t.files
 		load.Code = func(ctx context.Context) (io.ReadCloser, error) {
@@ -134,6 +131,10 @@ func (s *site) load(t *target) backend.Load {
 		}
 	}
 	return load
+}
+
+func (s *site) output(function string) func(instanceID string) io.WriteCloser {
+	return func(id string) io.WriteCloser { return s.opts.Output(s.tenant, function, id) }
 }
 
 // watchExit must be called without the lock, since the instance may have ended already.

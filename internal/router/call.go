@@ -121,7 +121,7 @@ func (rt *Router) forward(c *call, f *function, fn *spec, in *instance) (err err
 	defer func() {
 		// An instance that did not answer may be dying, or stuck in that call.
 		silent := c.status == 0 && (errors.Is(err, proxy.ErrBroken) || errors.Is(err, proxy.ErrTimeout))
-		f.release(in, errors.Is(err, proxy.ErrConnect) || silent && !in.Shared)
+		f.release(in, errors.Is(err, proxy.ErrConnect) || silent && !in.peer)
 	}()
 	if c.span != nil {
 		defer c.traceForward(rt.opts.Tracer, in)()

@@ -56,7 +56,7 @@ func (f *function) acquire(ctx context.Context, s *spec, mayHop bool, waiting fu
 		f.ticking = true
 		f.site.ticks.AddAfter(f.key.Function, time.Second)
 		f.reportLocked()
-	} else if w != nil && !f.full { // if it is full, the next tick is soon enough
+	} else if w != nil && (!f.full || len(f.instances) == 0) { // behind busy instances, the next tick is soon enough
 		f.reportLocked()
 	}
 	f.mu.Unlock()

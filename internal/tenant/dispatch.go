@@ -67,10 +67,15 @@ func (m *Manager) leave(ctx context.Context, s *stay) error {
 	// Routes must stop at once, even if the API is slow to take the new phase.
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = m.publish(ctx, m.facts(s.Name), s) })
+	var noAccess error
+	if m.opts.Access != nil && s.Context().Err() == nil {
+		// Clearing up takes rights too, and a sweep or a failed join may have none.
+		wg.Go(func() { noAccess = m.regrant(ctx, s) })
+	}
 	err := m.dispatch(s, func(sub Subscriber) error { return m.unlessGone(s, sub.Leave(ctx, s.Tenant)) })
 	wg.Wait()
 	if err != nil {
-		return err
+		return errors.Join(err, noAccess)
 	}
 	s.End()
 	if m.opts.Access != nil {
@@ -82,6 +87,19 @@ func (m *Manager) leave(ctx context.Context, s *stay) error {
 		return nil
 	}
 	return s.run(partRecord, func() error { return m.records.delete(ctx, m.facts(s.Name).record) })
+}
+
+func (m *Manager) regrant(ctx context.Context, s *stay) error {
+	if m.gone(s) {
+		return nil
+	}
+	return m.opts.Access.Grant(ctx, s.Tenant)
+}
+
+// gone reports whether the stay's namespace is being deleted, or was.
+func (m *Manager) gone(s *stay) bool {
+	f := m.facts(s.Name)
+	return !f.alive() || f.namespace.UID != s.UID
 }
 
 // dispatch calls every subscriber that is not yet done, all at once, and returns
@@ -97,13 +115,11 @@ func (m *Manager) dispatch(s *stay, call func(Subscriber) error) error {
 	return errors.Join(errs...)
 }
 
-// unlessGone drops a refusal from a namespace that is being deleted or was.
-// Kubernetes takes our rights there away, and everything else with them.
+// unlessGone drops a refusal from a namespace that is gone. Kubernetes takes our
+// rights there away, and everything else with them.
 func (m *Manager) unlessGone(s *stay, err error) error {
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-		if f := m.facts(s.Name); !f.alive() || f.namespace.UID != s.UID {
-			return nil
-		}
+	if (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) && m.gone(s) {
+		return nil
 	}
 	return err
 }

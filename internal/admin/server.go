@@ -1,0 +1,178 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"maps"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenon-faas/tenon/internal/sign"
+)
+
+const tokenLifetime = 24 * time.Hour
+
+// A Ledger knows the tenants.
+type Ledger interface {
+	// Tenants returns them all by name, without Holds.
+	Tenants() []Tenant
+	Tenant(ctx context.Context, namespace string) (Tenant, error)
+}
+
+// Functions reaches functions through the routers.
+type Functions interface {
+	http.RoundTripper
+	URL(namespace, function, target string) (*url.URL, error)
+}
+
+// Options configure the API.
+type Options struct {
+	// Scope returns the namespace that a bearer token is for, sign.AllNamespaces
+	// for an administrator's, or "" for one that is refused.
+	Scope     func(ctx context.Context, token string) (string, error)
+	Ledger    Ledger
+	Functions Functions
+	Key       sign.Key
+	// Routes are more of the API, by ServeMux pattern. One with {namespace} in it is
+	// open to that namespace's token; any other needs an administrator's.
+	Routes map[string]http.Handler
+}
+
+type api struct{ Options }
+
+type scopeKey struct{}
+
+// Handler serves /api/. It goes by bearer tokens alone, which a browser never
+// adds by itself, so no other site can make a user's browser act.
+func Handler(opts Options) http.Handler {
+	a, mux := api{opts}, http.NewServeMux()
+	routes := map[string]http.Handler{
+		"GET /api/tenants/{namespace}":                             http.HandlerFunc(a.tenant),
+		"/api/tenants/{namespace}/functions/{name}/call/{rest...}": http.HandlerFunc(a.call),
+		"POST /api/tenants/{namespace}/token":                      http.HandlerFunc(a.token),
+		"POST /api/token":                                          http.HandlerFunc(a.token),
+	}
+	maps.Copy(routes, opts.Routes)
+	for pattern, h := range routes {
+		mux.Handle(pattern, inScope(h))
+	}
+	mux.HandleFunc("GET /api/tenants", a.tenants)
+	mux.HandleFunc("GET /api/whoami", func(w http.ResponseWriter, r *http.Request) { Reply(w, Identity{Scope: scopeOf(r)}) })
+	mux.HandleFunc("/api/", func(w http.ResponseWriter, _ *http.Request) {
+		Fail(w, http.StatusNotFound, "the API has no such path and method")
+	})
+	return a.authenticate(mux)
+}
+
+func (a api) authenticate(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+		var scope string
+		var err error
+		if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok && token != "" {
+			scope, err = a.Scope(r.Context(), token)
+		}
+		switch {
+		case err != nil:
+			Fail(w, http.StatusServiceUnavailable, "cannot check the token: %v", err)
+		case scope == "":
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			Fail(w, http.StatusUnauthorized, "a valid bearer token is needed")
+		default:
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), scopeKey{}, scope)))
+		}
+	})
+}
+
+func scopeOf(r *http.Request) string {
+	scope, _ := r.Context().Value(scopeKey{}).(string)
+	return scope
+}
+
+func inScope(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		namespace := r.PathValue("namespace")
+		switch scope := scopeOf(r); {
+		case namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0:
+			Fail(w, http.StatusBadRequest, "%q is not a namespace's name", namespace)
+		case scope != sign.AllNamespaces && scope != namespace:
+			Fail(w, http.StatusForbidden, "the token is only for the namespace %s", scope)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (a api) tenants(w http.ResponseWriter, r *http.Request) {
+	scope := scopeOf(r)
+	hidden := func(t Tenant) bool { return scope != sign.AllNamespaces && scope != t.Namespace }
+	Reply(w, append([]Tenant{}, slices.DeleteFunc(a.Ledger.Tenants(), hidden)...))
+}
+
+func (a api) tenant(w http.ResponseWriter, r *http.Request) {
+	t, err := a.Ledger.Tenant(r.Context(), r.PathValue("namespace"))
+	if err != nil {
+		Fail(w, http.StatusServiceUnavailable, "%v", err)
+		return
+	}
+	Reply(w, t)
+}
+
+func (a api) token(w http.ResponseWriter, r *http.Request) {
+	token, err := a.Key.Token(cmp.Or(r.PathValue("namespace"), sign.AllNamespaces), time.Now().Add(tokenLifetime))
+	if err != nil {
+		Fail(w, http.StatusInternalServerError, "%v", err)
+		return
+	}
+	Reply(w, Token{Token: token})
+}
+
+// call passes a request on to a function, without the caller's token.
+func (a api) call(w http.ResponseWriter, r *http.Request) {
+	slashes := strings.Count(r.Pattern, "/")
+	target := strings.SplitN(r.URL.RequestURI(), "/", slashes+1)[slashes] // {rest...} as it was sent, and the query
+	u, err := a.Functions.URL(r.PathValue("namespace"), r.PathValue("name"), "/"+target)
+	if err != nil {
+		Fail(w, http.StatusBadRequest, "%v", err)
+		return
+	}
+	proxy := httputil.ReverseProxy{
+		Transport: a.Functions,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.Out.URL = u
+			p.Out.Header["Authorization"] = p.In.Header[HeaderFunctionAuthorization]
+			p.Out.Header.Del(HeaderFunctionAuthorization)
+		},
+		ErrorLog: log.New(io.Discard, "", 0), // a reply that breaks off is the caller's to see
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			Fail(w, http.StatusBadGateway, "cannot reach a router: %v", err)
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// Reply answers with v as JSON.
+func Reply(w http.ResponseWriter, v any) { write(w, http.StatusOK, v) }
+
+// Fail answers with an Error.
+func Fail(w http.ResponseWriter, status int, format string, args ...any) {
+	write(w, status, Error{Message: fmt.Sprintf(format, args...)})
+}
+
+func write(w http.ResponseWriter, status int, v any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(v) // if the client has gone, there is nobody to tell
+}

@@ -1,0 +1,129 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tenon-faas/tenon/internal/archive"
+	"github.com/tenon-faas/tenon/internal/build"
+	"github.com/tenon-faas/tenon/internal/edge/login"
+	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/view"
+)
+
+// Config is what every process of one install must agree on.
+type Config struct {
+	Strategy     tenant.Strategy
+	Scope        view.Scope
+	Namespaces   []string
+	DrainTimeout time.Duration
+	TenantDomain string
+	SharedRoutes bool
+	Limits       tenant.Limits
+}
+
+// Flags binds c to flags.
+func (c *Config) Flags(flags *pflag.FlagSet) {
+	flags.StringVar((*string)(&c.Strategy), "removal-strategy", string(tenant.DispatchRemove), "what happens to a tenant that is unlabelled: dispatch-remove, or track-only to keep serving it")
+	flags.StringVar((*string)(&c.Scope), "watch-scope", string(view.Cluster), "one watch for each kind (cluster), or for each kind and tenant (namespace)")
+	flags.StringSliceVar(&c.Namespaces, "namespaces", nil, "namespaces that are tenants whatever their labels")
+	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 5*time.Minute, "how long calls may go on when their tenant leaves, or Tenon stops")
+	flags.StringVar(&c.TenantDomain, "tenant-domain", "localhost", "each tenant has the host <tenant>.<this domain>")
+	flags.BoolVar(&c.SharedRoutes, "shared-routes", true, "on other hosts, serve all tenants' routes in one URL space")
+	flags.IntVar(&c.Limits.MaxInstances, "max-instances", 0, "default limit on one tenant's instances (0 for none)")
+	flags.IntVar(&c.Limits.MaxInflight, "max-inflight", 0, "default limit on one tenant's calls at a time, in each router (0 for none)")
+	flags.Float64Var(&c.Limits.RateLimit, "rate-limit", 0, "default limit on one tenant's calls a second, in each router (0 for none)")
+}
+
+// Check refuses values that make no sense.
+func (c *Config) Check() error {
+	switch {
+	case c.Strategy != tenant.DispatchRemove && c.Strategy != tenant.TrackOnly:
+		return fmt.Errorf("--removal-strategy is %q; use %s or %s", c.Strategy, tenant.DispatchRemove, tenant.TrackOnly)
+	case c.Scope != view.Cluster && c.Scope != view.Namespace:
+		return fmt.Errorf("--watch-scope is %q; use %s or %s", c.Scope, view.Cluster, view.Namespace)
+	case len(validation.IsDNS1123Subdomain(strings.ToLower(c.TenantDomain))) > 0:
+		return fmt.Errorf("--tenant-domain is %q; use a host name without scheme or port, such as fn.example.com", c.TenantDomain)
+	case c.DrainTimeout < 0 || c.Limits.MaxInstances < 0 || c.Limits.MaxInflight < 0 || !(c.Limits.RateLimit >= 0):
+		return errors.New("--drain-timeout, --max-instances, --max-inflight and --rate-limit must be 0 or more")
+	}
+	for _, name := range c.Namespaces {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("--namespaces has %q, which is not a namespace's name", name)
+		}
+	}
+	return nil
+}
+
+// RouterConfig is for a process that takes calls.
+type RouterConfig struct {
+	QueueLimit         int
+	QueueTimeout       time.Duration
+	PublicFunctionURLs bool
+	ErrorDetails       bool
+	TLSCert, TLSKey    string
+	Auth               bool
+	Login              login.Options
+}
+
+// Flags binds c to flags, and takes the login account from the environment,
+// where other users' ps cannot see it.
+func (c *RouterConfig) Flags(flags *pflag.FlagSet, getenv func(string) string) {
+	flags.IntVar(&c.QueueLimit, "queue-limit", 1000, "most calls of one tenant that wait for an instance")
+	flags.DurationVar(&c.QueueTimeout, "queue-timeout", 30*time.Second, "how long a call waits for an instance, beyond a start in progress")
+	flags.BoolVar(&c.PublicFunctionURLs, "public-function-urls", false, "let anyone call /fission-function/<namespace>/<name>")
+	flags.BoolVar(&c.ErrorDetails, "error-details", true, "tell callers why a function did not start")
+	flags.StringVar(&c.TLSCert, "tls-cert", "", "certificate file, to serve HTTPS and HTTP/2; read again when it changes")
+	flags.StringVar(&c.TLSKey, "tls-key", "", "key file of --tls-cert")
+	flags.BoolVar(&c.Auth, "auth", false, "require a token from /auth/login; the account is in AUTH_USERNAME, AUTH_PASSWORD and JWT_SIGNING_KEY")
+	flags.DurationVar(&c.Login.Lifetime, "auth-token-lifetime", 2*time.Minute, "how long a token from /auth/login holds")
+	c.Login.Username, c.Login.Password, c.Login.SigningKey = getenv("AUTH_USERNAME"), getenv("AUTH_PASSWORD"), getenv("JWT_SIGNING_KEY")
+}
+
+// Check refuses values that make no sense.
+func (c *RouterConfig) Check() error {
+	switch {
+	case c.QueueLimit < 1 || c.QueueTimeout <= 0:
+		return errors.New("--queue-limit and --queue-timeout must be above 0, since a cold call waits in the queue")
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together; give both")
+	case c.Auth && (c.Login.Username == "" || c.Login.Password == "" || c.Login.SigningKey == ""):
+		return errors.New("--auth needs an account; set AUTH_USERNAME, AUTH_PASSWORD and JWT_SIGNING_KEY")
+	}
+	return nil
+}
+
+// ControllerConfig is for the process that runs instances, builds and triggers.
+type ControllerConfig struct {
+	Starts     int
+	WarmBudget int
+	Archive    archive.Config
+	Build      build.Config
+	Triggers   TriggerConfig
+}
+
+// Flags binds c to flags. The Starts that c has, if any, is that flag's default.
+func (c *ControllerConfig) Flags(flags *pflag.FlagSet) {
+	flags.IntVar(&c.Starts, "start-concurrency", c.Starts, "most instances starting at once, of which one tenant gets half (0 for four for each CPU)")
+	flags.IntVar(&c.WarmBudget, "warm-budget", 100, "most empty instances kept warm, over all tenants (0 for no limit)")
+	c.Archive.Flags(flags)
+	c.Build.Flags(flags)
+	c.Triggers.Flags(flags)
+}
+
+// Check refuses values that make no sense.
+func (c *ControllerConfig) Check() error {
+	if c.Starts < 0 || c.WarmBudget < 0 {
+		return errors.New("--start-concurrency and --warm-budget must be 0 or more")
+	}
+	return nil
+}
+
+func (c *ControllerConfig) starts() int { return cmp.Or(c.Starts, 4*runtime.NumCPU()) }

@@ -1,0 +1,88 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tenon-faas/tenon/internal/admin"
+	"github.com/tenon-faas/tenon/internal/archive"
+	"github.com/tenon-faas/tenon/internal/backend"
+	"github.com/tenon-faas/tenon/internal/build"
+	"github.com/tenon-faas/tenon/internal/condition"
+	"github.com/tenon-faas/tenon/internal/executor"
+	"github.com/tenon-faas/tenon/internal/router"
+	"github.com/tenon-faas/tenon/internal/tenant"
+)
+
+// reconnectTime is how long a new leader gives the routers to find it.
+const reconnectTime = 4 * time.Second
+
+// ControllerOptions make a node's executor, builder, triggers and API.
+type ControllerOptions struct {
+	ControllerConfig
+
+	// Namespace is Tenon's own.
+	Namespace string
+	Backend   backend.Backend
+	Builder   backend.Builder
+	Deployer  backend.Deployer // nil standalone
+	Access    tenant.Access    // nil standalone
+	// Scope checks the API's tokens, as admin.Options.Scope does.
+	Scope func(ctx context.Context, token string) (string, error)
+	// InternalURL is that of the routers' internal listener.
+	InternalURL string
+	// AskRouters returns the routers' answers by holder ID, and an error if any
+	// gave none. It is nil in a node that has the router.
+	AskRouters func(ctx context.Context, q Question) (map[string]Answer, error)
+}
+
+func (n *Node) addController(o ControllerOptions) error {
+	c, log := n.opts.Client, n.opts.Log
+	n.tenancy.Access, n.routing.Writer = o.Access, c
+	if holder, ok := o.Access.(interface{ Holds(string) map[string]int }); ok {
+		n.holders = append(n.holders, holder.Holds)
+	}
+	n.hub.Malformed = func(ctx context.Context, obj *unstructured.Unstructured, cause error) error {
+		return condition.Malformed(ctx, c, obj, cause)
+	}
+
+	archives, err := archive.New(o.Archive, log)
+	if err != nil {
+		return err
+	}
+	builder := build.New(build.Options{Config: o.Build, Client: c, Hub: n.hub, Archives: archives, Backend: o.Builder, Log: log})
+	n.subscribe("builder", builder)
+	n.runners = append(n.runners, archives.Collector(c, builder.Serves).Run)
+	n.Admin.Handle(archive.FissionPath, archives.Handler(n.opts.Key))
+	maps.Copy(n.api, archives.Routes())
+	maps.Copy(n.api, builder.Routes())
+
+	n.Executor = executor.New(executor.Options{
+		Client: c, Hub: n.hub, Backend: o.Backend, Deployer: o.Deployer, Archives: archives, Output: n.addObservation(),
+		Starts: o.starts(), WarmBudget: o.WarmBudget, DrainTimeout: n.opts.DrainTimeout, AwaitRouters: o.AskRouters != nil, Log: log,
+	})
+	n.subscribe("executor", n.Executor)
+	n.metrics.MustRegister(n.Executor.Collector())
+	if o.AskRouters != nil {
+		n.runners = append(n.runners, n.awaitRouters)
+	}
+
+	functions := router.NewClient(o.InternalURL, n.opts.Key)
+	if err := n.addTriggers(o, functions); err != nil {
+		return err
+	}
+	n.Admin.Handle("/api/", admin.Handler(admin.Options{Scope: o.Scope, Ledger: ledger{n}, Functions: functions, Key: n.opts.Key, Routes: n.api}))
+	return nil
+}
+
+func (n *Node) awaitRouters(ctx context.Context) error {
+	select {
+	case <-time.After(reconnectTime):
+		n.Executor.RoutersConnected()
+	case <-ctx.Done():
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/admin"
+	"github.com/tenon-faas/tenon/internal/router"
+	"github.com/tenon-faas/tenon/internal/tenant"
+)
+
+const askTimeout = 5 * time.Second
+
+// A Question is what the controller asks each router.
+type Question struct {
+	Namespace string `json:"namespace"` // with Stats, "" means all
+	Stats     bool   `json:"stats"`     // rather than Phase and Holds
+}
+
+// An Answer is what one router says.
+type Answer struct {
+	Phase v1.Phase       `json:"phase,omitempty"`
+	Holds map[string]int `json:"holds,omitempty"`
+	Stats []router.Stats `json:"stats,omitempty"`
+}
+
+// Answer answers for this node.
+func (n *Node) Answer(_ context.Context, q Question) (Answer, error) {
+	if q.Stats {
+		return Answer{Stats: n.Router.Stats(q.Namespace)}, nil
+	}
+	a := Answer{Phase: n.manager.Status(q.Namespace).Phase, Holds: n.manager.Holds(q.Namespace)}
+	for _, holds := range n.holders {
+		addCounts(a.Holds, holds(q.Namespace))
+	}
+	return a, nil
+}
+
+// routerStats returns each router's counts for a tenant, or with "" for all, by
+// holder ID. With an error, some routers' are missing.
+func (n *Node) routerStats(ctx context.Context, namespace string) (map[string][]router.Stats, error) {
+	if n.Router != nil {
+		return map[string][]router.Stats{n.opts.Router.Holder.ID: n.Router.Stats(namespace)}, nil
+	}
+	answers, err := n.askRouters(ctx, Question{Namespace: namespace, Stats: true})
+	stats := map[string][]router.Stats{}
+	for id, a := range answers {
+		stats[id] = a.Stats
+	}
+	return stats, err
+}
+
+// askRouters asks the routers of other nodes.
+func (n *Node) askRouters(ctx context.Context, q Question) (map[string]Answer, error) {
+	if n.opts.Controller.AskRouters == nil {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return n.opts.Controller.AskRouters(ctx, q)
+}
+
+// ledger is the admin.Ledger of the controller and all routers together.
+type ledger struct{ *Node }
+
+func (l ledger) Tenants() []admin.Tenant {
+	var all []admin.Tenant
+	for _, status := range l.manager.Tenants() {
+		all = append(all, onWire(status))
+	}
+	return all
+}
+
+func (l ledger) Tenant(ctx context.Context, namespace string) (admin.Tenant, error) {
+	t, q := onWire(l.manager.Status(namespace)), Question{Namespace: namespace}
+	own, err := l.Answer(ctx, q)
+	if err != nil {
+		return t, err
+	}
+	t.Holds = own.Holds
+	answers, err := l.askRouters(ctx, q)
+	if err != nil {
+		return t, fmt.Errorf("cannot count what the routers hold: %w", err)
+	}
+	// A tenant has not joined, or left, until it has in every router.
+	for _, a := range answers {
+		addCounts(t.Holds, a.Holds)
+		switch served := a.Phase == v1.PhaseActive || a.Phase == v1.PhaseDetached; {
+		case t.Phase == v1.PhaseActive && !served:
+			t.Phase = v1.PhaseActivating
+		case t.Phase == v1.PhaseNone && a.Phase != v1.PhaseNone:
+			t.Phase = v1.PhaseDraining
+		}
+	}
+	return t, nil
+}
+
+func onWire(status tenant.Status) admin.Tenant {
+	t := admin.Tenant{Namespace: status.Namespace, Phase: status.Phase}
+	for _, part := range status.Parts {
+		s := admin.Subscriber{Name: part.Name, State: string(part.State)}
+		if part.Err != nil {
+			s.Error = part.Err.Error()
+		}
+		t.Subscribers = append(t.Subscribers, s)
+	}
+	return t
+}
+
+func addCounts(sum, more map[string]int) {
+	for kind, n := range more {
+		sum[kind] += n
+	}
+}

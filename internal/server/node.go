@@ -1,0 +1,131 @@
+// Package server puts Tenon's parts together. A Node is one process: it has the
+// router's half, the controller's half or, standalone, both.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tenon-faas/tenon/internal/executor"
+	"github.com/tenon-faas/tenon/internal/router"
+	"github.com/tenon-faas/tenon/internal/routing"
+	"github.com/tenon-faas/tenon/internal/sign"
+	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/view"
+)
+
+// Options say what a Node is made of. It needs Controller, Router or both.
+type Options struct {
+	Config
+
+	Client     client.WithWatch
+	Key        sign.Key // the install's
+	Controller *ControllerOptions
+	Router     *RouterOptions
+	Log        *slog.Logger
+
+	// wrap, if set, comes between the manager and each subscriber.
+	wrap func(name string, s tenant.Subscriber) tenant.Subscriber
+}
+
+// A Node is the parts of one process. It has no listeners of its own.
+type Node struct {
+	Executor *executor.Executor // nil without the controller's half
+	Router   *router.Router     // nil without the router's half
+	// Admin serves the admin listener.
+	Admin *http.ServeMux
+
+	opts    Options
+	hub     *view.Hub
+	routes  *routing.Directory
+	manager *tenant.Manager
+	metrics *prometheus.Registry
+	ready   chan struct{}
+	// What the halves add to while the node is put together.
+	tenancy tenant.Options
+	routing routing.Options
+	api     map[string]http.Handler       // as admin.Options.Routes
+	holders []func(string) map[string]int // beside the subscribers
+	runners []func(context.Context) error // started once the node is ready
+}
+
+// New puts a node together. It starts nothing.
+func New(opts Options) (*Node, error) {
+	n := &Node{
+		opts: opts, Admin: http.NewServeMux(), hub: view.NewHub(opts.Client, opts.Scope, opts.Log),
+		metrics: prometheus.NewRegistry(), ready: make(chan struct{}), api: map[string]http.Handler{},
+	}
+	n.tenancy = tenant.Options{
+		Client: opts.Client, Subscribers: map[string]tenant.Subscriber{}, Follower: opts.Controller == nil,
+		Strategy: opts.Strategy, Namespaces: opts.Namespaces, Limits: opts.Limits,
+		LeaveTimeout: opts.DrainTimeout + time.Minute, Log: opts.Log,
+	}
+	n.routing = routing.Options{Hub: n.hub, TenantDomain: opts.TenantDomain, SharedRoutes: opts.SharedRoutes, Log: opts.Log}
+	n.holders = append(n.holders, n.hub.Holds)
+	if opts.Controller != nil {
+		if err := n.addController(*opts.Controller); err != nil {
+			return nil, err
+		}
+	}
+	n.routes = routing.New(n.routing)
+	n.subscribe("routes", n.routes)
+	if opts.Router != nil {
+		if err := n.addRouter(*opts.Router); err != nil {
+			return nil, err
+		}
+	}
+	n.manager = tenant.NewManager(n.tenancy)
+
+	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	n.Admin.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
+	n.Admin.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-n.ready:
+		default:
+			http.Error(w, "the tenants have not been loaded yet", http.StatusServiceUnavailable)
+		}
+	})
+	return n, nil
+}
+
+func (n *Node) subscribe(name string, s tenant.Subscriber) {
+	if n.opts.wrap != nil {
+		s = n.opts.wrap(name, s)
+	}
+	n.tenancy.Subscribers[name] = s
+}
+
+// Ready is closed once the tenants that were there at the start are served.
+func (n *Node) Ready() <-chan struct{} { return n.ready }
+
+// Run serves tenants until ctx ends. Calls in flight end with it, so drain the
+// listeners first.
+func (n *Node) Run(ctx context.Context) error {
+	defer n.hub.Close()
+	if n.Executor != nil {
+		defer n.Executor.Close()
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { return n.manager.Run(ctx) })
+	select {
+	case <-n.manager.Ready():
+		n.routes.Settle()
+		if n.Router != nil {
+			n.Router.SetReady(true)
+		}
+		close(n.ready)
+		for _, run := range n.runners {
+			g.Go(func() error { return run(ctx) })
+		}
+	case <-ctx.Done():
+	}
+	return g.Wait()
+}

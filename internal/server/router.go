@@ -1,0 +1,43 @@
+package server
+
+import (
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenon-faas/tenon/internal/edge/login"
+	"github.com/tenon-faas/tenon/internal/lease"
+	"github.com/tenon-faas/tenon/internal/router"
+)
+
+// RouterOptions make a node's router.
+type RouterOptions struct {
+	RouterConfig
+
+	Holder lease.Holder
+	// Executor is the way to the leader. It is nil in a node that has the executor.
+	Executor lease.Executor
+	Tracer   trace.Tracer // nil for no traces
+}
+
+func (n *Node) addRouter(o RouterOptions) error {
+	opts := router.Options{
+		Hub: n.hub, Routes: n.routes, Executor: o.Executor, Holder: o.Holder, Key: n.opts.Key,
+		QueueLimit: o.QueueLimit, QueueTimeout: o.QueueTimeout, DrainTimeout: n.opts.DrainTimeout,
+		PublicFunctionURLs: o.PublicFunctionURLs, ErrorDetails: o.ErrorDetails, Tracer: o.Tracer, Log: n.opts.Log,
+	}
+	if o.Auth {
+		var err error
+		if opts.Login, err = login.New(o.Login); err != nil {
+			return err
+		}
+	}
+	if n.Executor != nil {
+		opts.Executor = n.Executor
+	}
+	n.Router = router.New(opts)
+	if n.Executor != nil {
+		n.Executor.Connect(o.Holder, n.Router)
+	}
+	n.subscribe("router", n.Router)
+	n.metrics.MustRegister(n.Router.Collector())
+	return nil
+}
