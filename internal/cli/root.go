@@ -3,36 +3,101 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tenon-faas/tenon/internal/suggest"
 )
 
 // Run runs the command that args name, and returns the exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	root := newRoot()
+	a := newApp(stdout, stderr)
+	defer a.close()
+	root := a.root()
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetOut(a.out)
+	root.SetErr(a.errOut)
 	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "Error:", err)
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		fmt.Fprintln(a.errOut, "Error:", a.advise(err))
 		return 1
 	}
 	return 0
 }
 
-func newRoot() *cobra.Command {
-	root := &cobra.Command{
-		Use:           "tenon",
-		Short:         "Run functions for many tenants",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+func (a *app) root() *cobra.Command {
+	root := group("tenon", "Run functions for many tenants")
+	root.Long = `Tenon runs functions for many tenants, standalone or on Kubernetes.
+
+Commands talk to the server of --kubeconfig or KUBECONFIG. With neither, they
+try the one that "tenon serve" runs by default, and then ~/.kube/config.`
+	root.Example = `  tenon serve
+  tenon deploy hello.js`
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(flagError)
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
 	}
-	root.AddCommand(serverCommands()...)
+	section("Run Tenon", serverCommands()...)
+	section("Deploy", a.clients(a.deployCommand(), a.specCommand(), a.tenantCommand())...)
+	section("Manage objects", a.clients(
+		a.environmentCommand(), a.functionCommand(), a.packageCommand(), a.routeCommand(),
+		a.timerCommand(), a.watchCommand(), a.canaryCommand(), a.archiveCommand(),
+	)...)
+	section("Look at the server", a.clients(a.checkCommand(), a.versionCommand(), a.tokenCommand(), a.shellenvCommand())...)
+	root.AddCommand(
+		unsupported("mqtrigger|mqt", "Tenon has no message queue triggers; have a consumer call the function's route"),
+		unsupported("support", "use `tenon check` and `tenon tenant status`"),
+		unsupported("plugin", "run the plugin's program itself"),
+	)
 	return root
+}
+
+// group returns a command that only holds others. Its names have | between them.
+func group(names, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := command(names, short, "")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var known []string
+		for _, sub := range cmd.Commands() {
+			if sub.IsAvailableCommand() {
+				known = append(append(known, sub.Name()), sub.Aliases...)
+			}
+		}
+		return fmt.Errorf("`%s` has no command %q%s", cmd.CommandPath(), args[0], suggest.Hint(args[0], known))
+	}
+	// The flags of a mistyped command are not what is wrong with it.
+	cmd.FParseErrWhitelist.UnknownFlags = true
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	cmd.AddCommand(commands...)
+	if len(commands) > 0 {
+		cmd.Example = commands[0].Example
+	}
+	return cmd
+}
+
+// unsupported returns a command of Fission's that says what to do instead.
+func unsupported(names, instead string) *cobra.Command {
+	cmd := command(names, "Not supported", "")
+	cmd.Hidden, cmd.DisableFlagParsing, cmd.Args = true, true, cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return fmt.Errorf("`%s` is not supported: %s", cmd.CommandPath(), instead)
+	}
+	return cmd
 }
 
 // defaultDataDir is where a standalone server keeps its state unless told

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/cli/conn"
+	"github.com/tenon-faas/tenon/internal/cli/terminal"
+)
+
+// A call is a request for a function.
+type call struct {
+	method, subpath, body string
+	query                 url.Values
+	header                http.Header
+}
+
+func (a *app) testCommand() *cobra.Command {
+	k := a.functions()
+	cmd := command("test", "Call a function, and say why if it does not answer",
+		k.example("test")+"\n"+k.example("test")+` --method POST -H "Content-Type: application/json" -b '{"name": "Ada"}'`)
+	method := option(cmd, "method", http.MethodGet, "HTTP method")
+	choices(cmd, "method", httpMethods()...)
+	body := option(cmd, "body|b", "", "request body")
+	headers := option[[]string](cmd, "header|H", nil, "a header, as Name:value; repeatable")
+	query := option[[]string](cmd, "query|q", nil, "a query parameter, as key=value; repeatable")
+	subpath := option(cmd, "subpath", "", "path that the function sees")
+	timeout := option(cmd, "timeout|t", time.Duration(0), "how long to wait, a build included (default: as long as the function may take)")
+	option(cmd, "dbtype", "", "has no effect, since Tenon keeps the logs itself")
+
+	return k.withOne(cmd, func(ctx context.Context, fn *v1.Function) error {
+		c := call{method: strings.ToUpper(*method), subpath: *subpath, body: *body, query: url.Values{}, header: http.Header{}}
+		for _, header := range *headers {
+			name, value, ok := strings.Cut(header, ":")
+			if !ok {
+				return fmt.Errorf("--header takes Name:value, not %q", header)
+			}
+			c.header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+		for _, pair := range *query {
+			key, value, _ := strings.Cut(pair, "=")
+			c.query.Add(key, value)
+		}
+		if *timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, *timeout)
+			defer cancel()
+		}
+		err := a.test(ctx, fn, c)
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+			return fmt.Errorf("function %q did not answer within %s; allow more with --timeout", fn.Name, *timeout)
+		}
+		return err
+	})
+}
+
+func (a *app) test(ctx context.Context, fn *v1.Function, c call) error {
+	if err := a.settle(ctx, fn); err != nil {
+		return err
+	}
+	resp, err := a.call(ctx, fn, c)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("function %q answered %s: %w", fn.Name, resp.Status, conn.Failure(resp))
+	}
+	if _, err := io.Copy(a.out, resp.Body); err != nil {
+		return fmt.Errorf("the reply was cut off: %w", err)
+	}
+	terminal.EndLine(a.out)
+	return nil
+}
+
+// call returns a function's own reply, whatever its status, or else why there is none.
+func (a *app) call(ctx context.Context, fn *v1.Function, c call) (*http.Response, error) {
+	subpath, query, _ := strings.Cut(c.subpath, "?")
+	req, err := a.server.NewRequest(ctx, c.method, fn.Namespace, "/functions/"+fn.Name+"/call/"+strings.TrimPrefix(subpath, "/"), strings.NewReader(c.body))
+	if err != nil {
+		return nil, err
+	}
+	req.URL.RawQuery = strings.Trim(query+"&"+c.query.Encode(), "&")
+	for name, values := range c.header {
+		if name == "Authorization" { // the admin API's own is there
+			return nil, errors.New("--header cannot set Authorization; call the function's route instead")
+		}
+		req.Header[name] = values
+	}
+	req.Host = cmp.Or(c.header.Get("Host"), req.Host)
+
+	a.progress.Show("Calling %s", fn.Name)
+	defer a.progress.Clear()
+	resp, err := http.DefaultTransport.RoundTrip(req) // which follows no redirect
+	if err != nil {
+		return nil, err
+	}
+	if resp.Header.Get("X-Fission-Component") == "" {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	failure := fmt.Errorf("function %q did not answer (%s): %w", fn.Name, resp.Status, conn.Failure(resp))
+	for _, problem := range a.problems(ctx, fn) {
+		if _, cause, _ := strings.Cut(problem.Error(), "): "); cause == "" || !strings.Contains(failure.Error(), cause) {
+			failure = errors.Join(failure, problem)
+		}
+	}
+	return nil, failure
+}

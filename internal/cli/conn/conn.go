@@ -1,0 +1,142 @@
+// Package conn reaches a Tenon, standalone or on a cluster, with nothing but a kubeconfig.
+package conn
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/admin"
+	"github.com/tenon-faas/tenon/internal/kube"
+)
+
+// A Conn is a client of the Kubernetes API and of Tenon's own listeners. It is
+// for one goroutine, and must be closed.
+type Conn struct {
+	client.WithWatch
+
+	// Home is Tenon's own namespace.
+	Home string
+
+	config    *rest.Config
+	endpoints *Endpoints
+	tunnels   map[string]*tunnel                             // by component
+	tokens    map[string]authenticationv1.TokenRequestStatus // by namespace
+}
+
+// New returns a Conn to the Tenon in the namespace home. It calls nothing yet.
+func New(config *rest.Config, home string) (*Conn, error) {
+	c, err := kube.NewClient(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{
+		WithWatch: c, Home: home, config: config,
+		tunnels: map[string]*tunnel{}, tokens: map[string]authenticationv1.TokenRequestStatus{},
+	}, nil
+}
+
+// Close ends the ports that were forwarded.
+func (c *Conn) Close() {
+	for _, t := range c.tunnels {
+		t.close()
+	}
+}
+
+// Endpoints is where a server says that it listens.
+type Endpoints struct {
+	Router, Admin, TenantDomain string
+}
+
+// Standalone reports whether the server is one process rather than on a cluster.
+func (e Endpoints) Standalone() bool { return e.Admin != "" }
+
+// Endpoints returns what the server has published. That is nothing for a user
+// of a cluster who may not read it.
+func (c *Conn) Endpoints(ctx context.Context) (Endpoints, error) {
+	if c.endpoints == nil {
+		var published corev1.ConfigMap
+		err := c.Get(ctx, client.ObjectKey{Namespace: c.Home, Name: admin.EndpointsName}, &published)
+		// Scripts written for Fission name its namespace.
+		if err != nil && c.Home != admin.DefaultNamespace &&
+			c.Get(ctx, client.ObjectKey{Namespace: admin.DefaultNamespace, Name: admin.EndpointsName}, &published) == nil {
+			c.Home, err = admin.DefaultNamespace, nil
+		}
+		if apierrors.IsNotFound(err) {
+			return Endpoints{}, fmt.Errorf("there is no Tenon in namespace %q of %s; if it is in another, set TENON_NAMESPACE", c.Home, c.config.Host)
+		}
+		if err != nil && !apierrors.IsForbidden(err) {
+			return Endpoints{}, err
+		}
+		c.endpoints = &Endpoints{
+			Router:       strings.TrimSuffix(published.Data[admin.KeyRouter], "/"),
+			Admin:        strings.TrimSuffix(published.Data[admin.KeyAdmin], "/"),
+			TenantDomain: published.Data[admin.KeyTenantDomain],
+		}
+	}
+	return *c.endpoints, nil
+}
+
+// AdminURL returns a URL at which this process can reach the admin listener.
+func (c *Conn) AdminURL(ctx context.Context) (string, error) {
+	e, err := c.Endpoints(ctx)
+	if err != nil || e.Standalone() {
+		return e.Admin, err
+	}
+	return c.forward(ctx, "controller", 8880)
+}
+
+// RouterURL returns a URL at which this process can reach the public listener.
+func (c *Conn) RouterURL(ctx context.Context) (string, error) {
+	e, err := c.Endpoints(ctx)
+	if err != nil || e.Standalone() {
+		return e.Router, err
+	}
+	return c.forward(ctx, "router", 8888)
+}
+
+// AdminToken returns a token that the admin API takes for a namespace or, if
+// that is empty, for all.
+func (c *Conn) AdminToken(ctx context.Context, namespace string) (string, error) {
+	e, err := c.Endpoints(ctx)
+	if err != nil || e.Standalone() {
+		return c.config.BearerToken, err
+	}
+	if known, ok := c.tokens[namespace]; ok && time.Until(known.ExpirationTimestamp.Time) > time.Minute {
+		return known.Token, nil
+	}
+	token, err := c.requestToken(ctx, c.Home, "tenon-admin")
+	if apierrors.IsForbidden(err) && namespace != "" {
+		token, err = c.requestToken(ctx, namespace, "tenon-client")
+		if apierrors.IsNotFound(err) { // the account comes and goes with the tenant
+			return "", &NotTenantError{namespace}
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("get a token for Tenon's admin API: %w", err)
+	}
+	c.tokens[namespace] = token
+	return token.Token, nil
+}
+
+func (c *Conn) requestToken(ctx context.Context, namespace, account string) (authenticationv1.TokenRequestStatus, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"tenon"}}}
+	err := c.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, request)
+	return request.Status, err
+}
+
+// A NotTenantError says that nothing in a namespace is served, and how to change that.
+type NotTenantError struct{ Namespace string }
+
+func (e *NotTenantError) Error() string {
+	return fmt.Sprintf("namespace %[1]q is not a tenant, so nothing in it runs; `tenon tenant enable -n %[1]s` makes it one (it adds the label %[2]s=true)", e.Namespace, v1.LabelManaged)
+}

@@ -1,0 +1,105 @@
+package conn
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/httpstream"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// A tunnel is a loopback port that leads to a pod.
+type tunnel struct {
+	url  string
+	stop chan struct{}
+	done chan struct{} // closed once the tunnel has ended, which err then explains
+	err  error
+}
+
+func (t *tunnel) close() {
+	close(t.stop)
+	<-t.done
+}
+
+// forward returns the URL of a tunnel to a port of one of Tenon's components.
+func (c *Conn) forward(ctx context.Context, component string, port int) (string, error) {
+	if t := c.tunnels[component]; t != nil {
+		select {
+		case <-t.done: // its pod has gone
+		default:
+			return t.url, nil
+		}
+	}
+	pod, err := c.readyPod(ctx, component)
+	if err != nil {
+		return "", err
+	}
+	dialer, err := c.dialer(pod)
+	if err != nil {
+		return "", err
+	}
+	t := &tunnel{stop: make(chan struct{}), done: make(chan struct{})}
+	ready := make(chan struct{})
+	forwarder, err := portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{fmt.Sprintf("0:%d", port)}, t.stop, ready, io.Discard, io.Discard)
+	if err != nil {
+		return "", err
+	}
+	go func() {
+		defer close(t.done)
+		t.err = forwarder.ForwardPorts()
+	}()
+	c.tunnels[component] = t
+	select {
+	case <-ready:
+	case <-t.done:
+		return "", fmt.Errorf("forward a port to pod %s/%s: %w", c.Home, pod, t.err)
+	}
+	ports, err := forwarder.GetPorts()
+	if err != nil {
+		return "", err
+	}
+	t.url = fmt.Sprintf("http://127.0.0.1:%d", ports[0].Local)
+	return t.url, nil
+}
+
+func (c *Conn) readyPod(ctx context.Context, component string) (string, error) {
+	var pods corev1.PodList
+	ours := client.MatchingLabels{"app.kubernetes.io/name": "tenon", "app.kubernetes.io/component": component}
+	if err := c.List(ctx, &pods, client.InNamespace(c.Home), ours); err != nil {
+		return "", fmt.Errorf("find Tenon's %s: %w", component, err)
+	}
+	for _, pod := range pods.Items {
+		if pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		}) {
+			return pod.Name, nil
+		}
+	}
+	return "", fmt.Errorf("no %s of Tenon is ready; see `kubectl get pods -n %s`", component, c.Home)
+}
+
+// dialer tries WebSockets, which pass more proxies, and then SPDY, as kubectl does.
+func (c *Conn) dialer(pod string) (httpstream.Dialer, error) {
+	server, _, err := rest.DefaultServerUrlFor(c.config)
+	if err != nil {
+		return nil, err
+	}
+	target := server.JoinPath("/api/v1/namespaces", c.Home, "pods", pod, "portforward")
+	transport, upgrader, err := spdy.RoundTripperFor(c.config)
+	if err != nil {
+		return nil, err
+	}
+	webSocket, err := portforward.NewSPDYOverWebsocketDialer(target, c.config)
+	if err != nil {
+		return nil, err
+	}
+	plain := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
+	return portforward.NewFallbackDialer(webSocket, plain, func(error) bool { return true }), nil
+}

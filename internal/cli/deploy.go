@@ -1,0 +1,238 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/unicode/norm"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/cli/conn"
+	"github.com/tenon-faas/tenon/internal/cli/project"
+	"github.com/tenon-faas/tenon/internal/pack"
+	"github.com/tenon-faas/tenon/internal/spec"
+)
+
+// labelDeployed marks the objects that deploy made, and so may change. Its value is the language.
+const labelDeployed = "tenon.dev/deployed"
+
+// A deployment is the flags of one deploy command.
+type deployment struct {
+	*app
+	name, url, env, entrypoint *string
+}
+
+func (a *app) deployCommand() *cobra.Command {
+	cmd := command("deploy", "Put a file or directory on a URL", "tenon deploy hello.js\ntenon deploy ./shop --url /api/shop --watch")
+	cmd.Use += " PATH"
+	cmd.Long = `Deploy works out whether PATH is Node, Python, Go or shell, and makes what is
+missing: the tenant, an environment, a package, a function and a route. It waits
+for any build, calls the function once with GET, and prints the URL.
+
+A directory is packed without hidden files and __pycache__. It is built if it is
+Go, has a requirements.txt, or has a package.json with dependencies but no
+node_modules. Settings made with "tenon fn update" survive the next deploy.`
+	cmd.ValidArgsFunction = nil
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one file or directory, as in `tenon deploy hello.js`")
+		}
+		return nil
+	}
+	d := deployment{
+		app:        a,
+		name:       option(cmd, "name", "", "name of the function (default: from PATH)"),
+		url:        option(cmd, "url", "", "path of the route (default: /NAME)"),
+		env:        option(cmd, "env", "", "existing environment to use (default: one named after the language)"),
+		entrypoint: option(cmd, "entrypoint|entry", "", "what to call in the code (default: worked out from it)"),
+	}
+	a.environments().completes(cmd, "env")
+	watch := option(cmd, "watch|w", false, "deploy again whenever a file changes")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if _, err := os.Stat(args[0]); err != nil {
+			return err
+		}
+		if err := a.connect(); err != nil {
+			return err
+		}
+		once := func(ctx context.Context) error { return d.deploy(ctx, args[0]) }
+		if *watch {
+			return a.onChange(cmd.Context(), func() []string { return args }, once)
+		}
+		return once(cmd.Context())
+	}
+	return cmd
+}
+
+func (d deployment) deploy(ctx context.Context, path string) error {
+	p, err := project.Read(path, *d.entrypoint)
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(*d.name, objectName(p.Name))
+	if err := checkName("function", name); err != nil {
+		return fmt.Errorf("%w, with --name", err)
+	}
+	meta := metav1.ObjectMeta{Namespace: d.namespace, Name: name, Labels: map[string]string{labelDeployed: p.Language.Name}}
+	pkg, fn, route := &v1.Package{ObjectMeta: meta}, &v1.Function{ObjectMeta: meta}, &v1.HTTPTrigger{ObjectMeta: meta}
+	for _, obj := range []client.Object{fn, pkg, route} {
+		if err := d.readOwn(ctx, obj); err != nil {
+			return err
+		}
+	}
+	if err := d.ensureTenant(ctx); err != nil {
+		return err
+	}
+	// An environment chosen earlier stays, unless the language has changed.
+	env := *d.env
+	if env == "" && pkg.Labels[labelDeployed] == p.Language.Name {
+		env = pkg.Spec.Environment.Name
+	}
+	if env, err = d.ensureEnvironment(ctx, env, p.Language); err != nil {
+		return err
+	}
+	code, err := d.store(ctx, name, p.Archive)
+	if err != nil {
+		return err
+	}
+
+	if err := d.put(ctx, pkg, func() {
+		pkg.Labels[labelDeployed] = p.Language.Name
+		pkg.Spec.Environment = v1.Reference{Namespace: d.namespace, Name: env}
+		if !p.NeedsBuild {
+			pkg.Spec.Source, pkg.Spec.Deployment = v1.Archive{}, code
+		} else if !equality.Semantic.DeepEqual(pkg.Spec.Source, code) {
+			pkg.Spec.Source, pkg.Spec.Deployment = code, v1.Archive{}
+		}
+	}); err != nil {
+		return err
+	}
+	if err := d.awaitBuild(ctx, client.ObjectKeyFromObject(pkg)); err != nil {
+		return err
+	}
+	if err := d.put(ctx, fn, func() {
+		usePackage(fn, pkg)
+		// New code changes the function too, whose status then tells when it is live.
+		fn.Spec.Package.PackageRef.ResourceVersion = pack.Checksum(p.Archive).Sum[:12]
+		fn.Spec.Package.FunctionName = p.Entrypoint
+	}); err != nil {
+		return err
+	}
+	if err := d.put(ctx, route, func() {
+		if route.ResourceVersion == "" {
+			route.Spec = v1.HTTPTriggerSpec{RelativeURL: rooted(name), Methods: httpMethods(), FunctionReference: byName(name)}
+		}
+		if *d.url != "" {
+			route.Spec.RelativeURL, route.Spec.Prefix = rooted(*d.url), ""
+		}
+	}); err != nil {
+		return err
+	}
+	return d.announce(ctx, fn, route)
+}
+
+// readOwn fills obj with the live object of its name, if there is one.
+func (d deployment) readOwn(ctx context.Context, obj client.Object) error {
+	key, labels := client.ObjectKeyFromObject(obj), obj.GetLabels()
+	obj.SetLabels(nil)
+	err := d.server.Get(ctx, key, obj)
+	switch {
+	case apierrors.IsNotFound(err):
+		obj.SetLabels(maps.Clone(labels))
+		return nil
+	case err == nil && obj.GetLabels()[labelDeployed] == "":
+		return fmt.Errorf("%s %q exists and was not made by `tenon deploy`; choose another --name, or delete it", spec.KindName(obj), key.Name)
+	default:
+		return err
+	}
+}
+
+// put creates or patches obj, as edit leaves it.
+func (d deployment) put(ctx context.Context, obj client.Object, edit func()) error {
+	before, _ := obj.DeepCopyObject().(client.Object)
+	if edit(); obj.GetResourceVersion() == "" {
+		return refusal(d.server.Create(ctx, obj))
+	}
+	return refusal(d.server.Patch(ctx, obj, client.MergeFrom(before)))
+}
+
+func (d deployment) ensureTenant(ctx context.Context) error {
+	t, err := d.server.Tenant(ctx, d.namespace)
+	if err != nil || t.Phase == v1.PhaseActive || t.Phase == v1.PhaseDetached {
+		return err
+	}
+	if why := d.notTenant(ctx, d.namespace); why != nil {
+		if err := d.enable(ctx); err != nil {
+			return errors.Join(why, err)
+		}
+		d.printf("tenant %q enabled", d.namespace)
+	}
+	return d.awaitActive(ctx, d.namespace, 6*time.Minute)
+}
+
+// ensureEnvironment returns the name of the environment to use. Only the language's own is made if missing.
+func (d deployment) ensureEnvironment(ctx context.Context, name string, language project.Language) (string, error) {
+	name = cmp.Or(name, language.Name)
+	if _, err := d.environments().find(ctx, name); !apierrors.IsNotFound(err) || name != language.Name {
+		return name, err
+	}
+	err := d.server.Create(ctx, &v1.Environment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: d.namespace, Name: name},
+		Spec: v1.EnvironmentSpec{
+			Version: 3, Poolsize: 1,
+			Runtime: v1.Runtime{Image: language.Image},
+			Builder: v1.Builder{Image: language.Builder, Command: "build"},
+		},
+	})
+	if err == nil {
+		d.printf("environment '%s' created", name)
+	}
+	return name, client.IgnoreAlreadyExists(err)
+}
+
+// announce prints the URL once the function has answered.
+func (d deployment) announce(ctx context.Context, fn *v1.Function, route *v1.HTTPTrigger) error {
+	if err := d.awaitObjects(ctx, []client.Object{fn, route}); err != nil {
+		return err
+	}
+	resp, err := d.call(ctx, fn, call{method: http.MethodGet})
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusInternalServerError {
+		d.warnf("the function loads, but answers a plain GET with %s: %v", resp.Status, conn.Failure(resp))
+	}
+	if route.Status.AdmittedAt == nil {
+		return fmt.Errorf("function %q answers, but its route is not served; choose another --url", fn.Name)
+	}
+	d.printf("function '%s' answers at %s", fn.Name, d.routeURL(ctx, route))
+	return nil
+}
+
+// objectName makes the name of a file or directory fit for an object.
+func objectName(name string) string {
+	words := strings.FieldsFunc(strings.ToLower(norm.NFD.String(name)), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && !unicode.IsMark(r)
+	})
+	unaccented := strings.Map(func(r rune) rune {
+		if unicode.IsMark(r) {
+			return -1
+		}
+		return r
+	}, strings.Join(words, "-"))
+	return strings.Trim(fmt.Sprintf("%.63s", unaccented), "-")
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/suggest"
+)
+
+// noticeTime is ample for a server that runs to notice a change.
+const noticeTime = 30 * time.Second
+
+func (a *app) tenantCommand() *cobra.Command {
+	return group("tenant", "Choose the namespaces that are served", a.enableCommand(), a.disableCommand(), a.statusCommand(), a.tenantListCommand())
+}
+
+func (a *app) enableCommand() *cobra.Command {
+	cmd := command("enable", "Serve a namespace, creating it if need be", "tenon tenant enable -n shop --wait")
+	wait := option(cmd, "wait", false, "return once it is served")
+	timeout := option(cmd, "timeout", 6*time.Minute, "how long to wait")
+	cmd.RunE = a.online(func(ctx context.Context) error {
+		if err := a.enable(ctx); err != nil {
+			return err
+		}
+		if *wait {
+			if err := a.awaitActive(ctx, a.namespace, *timeout); err != nil {
+				return err
+			}
+		}
+		a.printf("tenant %q enabled", a.namespace)
+		return nil
+	})
+	return cmd
+}
+
+func (a *app) enable(ctx context.Context) error {
+	ns, err := a.patchLabels(ctx, fmt.Sprintf(`%q: "true"`, v1.LabelManaged))
+	if apierrors.IsNotFound(err) {
+		ns.Labels = map[string]string{v1.LabelManaged: "true"}
+		return refusal(a.server.Create(ctx, ns))
+	}
+	if err == nil && ns.DeletionTimestamp != nil {
+		return fmt.Errorf("namespace %q is being deleted; try again once it is gone", a.namespace)
+	}
+	return err
+}
+
+func (a *app) patchLabels(ctx context.Context, members string) (*corev1.Namespace, error) {
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: a.namespace}}
+	return ns, a.server.Patch(ctx, ns, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {`+members+`}}}`)))
+}
+
+func (a *app) awaitActive(ctx context.Context, namespace string, timeout time.Duration) error {
+	return a.await(ctx, timeout, func(ctx context.Context) (string, error) {
+		t, err := a.server.Tenant(ctx, namespace)
+		if err != nil || t.Phase == v1.PhaseActive {
+			return "", err
+		}
+		return fmt.Sprintf("tenant %q to be served: %s", namespace, state(t)), nil
+	})
+}
+
+func (a *app) disableCommand() *cobra.Command {
+	cmd := command("disable", "Stop serving a namespace; its objects stay", "tenon tenant disable -n shop --wait")
+	purge := option(cmd, "purge", false, "stop it even if the server's --removal-strategy is track-only")
+	wait := option(cmd, "wait", false, "return once nothing is held for it")
+	timeout := option(cmd, "timeout", 6*time.Minute, "how long to wait")
+	option(cmd, "force", false, "has no effect, since nothing of the user's is lost")
+	cmd.RunE = a.online(func(ctx context.Context) error {
+		if a.namespaceFlag == "" {
+			return errors.New("name the tenant with -n")
+		}
+		if err := a.disable(ctx, *purge); err != nil {
+			return err
+		}
+		if *wait {
+			if err := a.awaitLeft(ctx, *purge, *timeout); err != nil {
+				return err
+			}
+		}
+		a.printf("tenant %q disabled", a.namespace)
+		return nil
+	})
+	return cmd
+}
+
+func (a *app) disable(ctx context.Context, purge bool) error {
+	_, err := a.patchLabels(ctx, fmt.Sprintf("%q: null, %q: null", v1.LabelManaged, v1.LabelEnabled))
+	if apierrors.IsNotFound(err) {
+		a.warnf("there is no namespace %q%s", a.namespace, suggest.Hint(a.namespace, a.names(ctx, &corev1.NamespaceList{})))
+	} else if err != nil {
+		return err
+	}
+	if err := a.deleteFissionTenants(ctx, false); err != nil || !purge {
+		return err
+	}
+	// A server that has yet to see the label go would make the record again. One
+	// that is down, or does not answer, will see both changes together.
+	_ = a.await(ctx, noticeTime, func(ctx context.Context) (string, error) {
+		if t, err := a.server.Tenant(ctx, a.namespace); err != nil || t.Phase != v1.PhaseActive && t.Phase != v1.PhaseActivating {
+			return "", err
+		}
+		return "the server to notice", nil
+	})
+	return a.deleteFissionTenants(ctx, true)
+}
+
+// deleteFissionTenants deletes those that users made for the namespace, and perhaps Tenon's record too.
+func (a *app) deleteFissionTenants(ctx context.Context, record bool) error {
+	all, err := listOf[*v1.FissionTenant](ctx, a.server, &v1.FissionTenantList{})
+	if err != nil {
+		return err
+	}
+	for _, t := range all {
+		if t.Spec.Namespace == a.namespace && (record || t.Labels[v1.LabelManagedBy] != v1.ManagedByLabel) {
+			if err := a.server.Delete(ctx, t); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *app) awaitLeft(ctx context.Context, purge bool, timeout time.Duration) error {
+	start := time.Now()
+	return a.await(ctx, timeout, func(ctx context.Context) (string, error) {
+		t, err := a.server.Tenant(ctx, a.namespace)
+		maps.DeleteFunc(t.Holds, func(_ string, n int) bool { return n == 0 })
+		switch {
+		case err != nil, t.Phase == v1.PhaseNone && len(t.Holds) == 0:
+			return "", err
+		case t.Phase == v1.PhaseDetached && !purge:
+			return "", fmt.Errorf("tenant %q is detached and keeps running, as the server's --removal-strategy is track-only; add --purge to stop it", a.namespace)
+		case t.Phase == v1.PhaseActive && time.Since(start) > noticeTime:
+			return "", fmt.Errorf("namespace %q is still a tenant; does the server's --namespaces list it, or has it been labelled again?", a.namespace)
+		default:
+			return fmt.Sprintf("tenant %q to leave: %s, and holds %s", a.namespace, state(t), joinMap(t.Holds, "=")), nil
+		}
+	})
+}
