@@ -164,13 +164,15 @@ func (s *sandbox) run(j job) error {
 	if err != nil {
 		return err
 	}
-	cmd, err := confine.Command(spec.View != nil)
+	helper, err := confine.NewHelper(spec.View != nil)
 	if err != nil {
 		return err
 	}
-	cmd.Env, cmd.ExtraFiles = []string{s.mark()}, []*os.File{j.listener}
-	cmd.Stdout, cmd.Stderr = &s.output, &s.output
-	cmd.WaitDelay = time.Second // for a child of an unconfined job that has left its group
+	cmd := &exec.Cmd{
+		Path: helper.Path, Args: helper.Args, SysProcAttr: helper.Attr,
+		Env: []string{s.mark()}, ExtraFiles: []*os.File{j.listener}, Stdout: &s.output, Stderr: &s.output,
+		WaitDelay: time.Second, // for a child of an unconfined job that has left its group
+	}
 	lifeline, err := cmd.StdinPipe()
 	if err != nil {
 		return err

@@ -100,7 +100,7 @@ const server = http.createServer({
 });
 
 server.on("request", (request, plain) => {
-  const response = /** @type {Response} */ (plain);
+  const response = /** @type {Response} */ (/** @type {unknown} */ (plain));
   if (request.method === "POST" && (request.url === "/specialize" || request.url === "/v2/specialize")) {
     void specialize(request, response);
   } else if (handler) {

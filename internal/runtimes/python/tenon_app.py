@@ -98,14 +98,18 @@ def encode(body: object) -> bytes:
         return body.encode()
     if isinstance(body, (bytes, bytearray)):
         return bytes(body)
-    raise TypeError(f"a handler cannot return {type(body).__name__}; return text, bytes or a dict")
+    raise TypeError(
+        f"a handler cannot return {type(body).__name__}; return text, bytes or a dict"
+    )
 
 
 def describe(error: BaseException) -> str:
     """Give an error with the frames that are the user's."""
     report = traceback.TracebackException.from_exception(error)
     ours = (os.path.dirname(__file__) + os.sep, "<frozen ")
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+    report.stack[:] = [
+        frame for frame in report.stack if not frame.filename.startswith(ours)
+    ]
     return "".join(report.format())
 
 
@@ -113,7 +117,9 @@ def hide_secrets(text: str) -> str:
     lines: list[str] = []
     for directory, _, names in os.walk("/secrets"):
         for name in names:
-            with open(os.path.join(directory, name), encoding="utf-8", errors="replace") as file:
+            with open(
+                os.path.join(directory, name), encoding="utf-8", errors="replace"
+            ) as file:
                 lines += (line.strip() for line in file if len(line.strip()) >= 4)
     for secret in sorted(lines, key=len, reverse=True):
         text = text.replace(secret, "[secret]")

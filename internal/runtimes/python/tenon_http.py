@@ -36,7 +36,10 @@ def status_line(code: int) -> str:
 def answer(start: StartResponse, code: int, text: str) -> list[bytes]:
     """Reply with one of the runtime's own messages."""
     body = f"{text}\n".encode(errors="replace")
-    headers = [("Content-Type", "text/plain; charset=utf-8"), ("X-Content-Type-Options", "nosniff")]
+    headers = [
+        ("Content-Type", "text/plain; charset=utf-8"),
+        ("X-Content-Type-Options", "nosniff"),
+    ]
     start(status_line(code), [*headers, ("Content-Length", str(len(body)))])
     return [body]
 
@@ -108,8 +111,12 @@ def read_request(stream: io.BufferedReader) -> Environ:
         key = name.upper().replace("-", "_")
         if name.lower() not in ("content-type", "content-length"):
             key = "HTTP_" + key
-        environ[key] = f"{environ[key]},{value.strip()}" if key in environ else value.strip()
-    environ["REMOTE_ADDR"] = environ.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip()
+        environ[key] = (
+            f"{environ[key]},{value.strip()}" if key in environ else value.strip()
+        )
+    environ["REMOTE_ADDR"] = (
+        environ.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip()
+    )
     return environ
 
 
@@ -125,9 +132,15 @@ class Reply:
         lines = [f"HTTP/1.1 {status}", *(f"{name}: {value}" for name, value in headers)]
         if any("\n" in line or "\r" in line for line in lines):
             raise ValueError("a header holds a line break")
-        self.empty = self.environ["REQUEST_METHOD"] == "HEAD" or status[:3] in ("101", "204", "304")
+        self.empty = self.environ["REQUEST_METHOD"] == "HEAD" or status[:3] in (
+            "101",
+            "204",
+            "304",
+        )
         names = {name.lower() for name, _ in headers}
-        self.chunked = not (self.empty or "content-length" in names) and self.persistent()
+        self.chunked = (
+            not (self.empty or "content-length" in names) and self.persistent()
+        )
         if self.chunked and "transfer-encoding" not in names:
             lines.append("Transfer-Encoding: chunked")
         self.head = "\r\n".join([*lines, "\r\n"]).encode("latin-1")
@@ -141,7 +154,9 @@ class Reply:
                 self.write(b"")  # the first event may be long in coming
             for chunk in () if self.empty else chunks:
                 if chunk:
-                    self.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if self.chunked else chunk)
+                    self.write(
+                        b"%x\r\n%b\r\n" % (len(chunk), chunk) if self.chunked else chunk
+                    )
             self.write(b"0\r\n\r\n" if self.chunked else b"")
         finally:
             if close := getattr(chunks, "close", None):
@@ -169,7 +184,9 @@ class Server:
                 print(f"cannot accept a connection: {error}", file=sys.stderr)
                 time.sleep(0.1)
                 continue
-            threading.Thread(target=self.converse, args=(connection,), daemon=True).start()
+            threading.Thread(
+                target=self.converse, args=(connection,), daemon=True
+            ).start()
 
     def drain(self) -> None:
         """Return once no call is running."""
@@ -178,7 +195,7 @@ class Server:
 
     def converse(self, connection: socket.socket) -> None:
         connection.settimeout(None)  # whatever default the handler has set
-        stream = io.BufferedReader(socket.SocketIO(connection, "rb"))
+        stream = connection.makefile("rb")
         with connection, stream, contextlib.suppress(OSError, ValueError):
             if connection.family != socket.AF_UNIX:
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -189,8 +206,12 @@ class Server:
         """Answer one request, and report whether another may follow."""
         environ = read_request(stream)
         chunked = environ.get("HTTP_TRANSFER_ENCODING", "").lower() == "chunked"
-        body = Body(stream, 0 if chunked else int(environ.get("CONTENT_LENGTH", 0)), chunked)
-        environ["wsgi.input"] = io.BufferedReader(body) if chunked or body.left else io.BytesIO()
+        body = Body(
+            stream, 0 if chunked else int(environ.get("CONTENT_LENGTH", 0)), chunked
+        )
+        environ["wsgi.input"] = (
+            io.BufferedReader(body) if chunked or body.left else io.BytesIO()
+        )
         if environ.get("HTTP_EXPECT", "").lower() == "100-continue":
             connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
         reply = Reply(connection, environ)
@@ -204,7 +225,7 @@ class Server:
             reply.send(chunks)
         except DisconnectedError:
             return False
-        except BaseException as error:  # sys.exit() too, which would end just this thread
+        except BaseException as error:  # noqa: BLE001 - sys.exit() too, or the caller gets no answer
             chunks = self.on_error(error, reply.start)
             if reply.begun:
                 return False  # so that a part is not taken for the whole
@@ -212,7 +233,9 @@ class Server:
             reply.send(chunks)
         finally:
             self.busy.discard(connection)
-            del environ["tenon.connection"]  # a cycle, which would wait for the collector
+            del environ[
+                "tenon.connection"
+            ]  # a cycle, which would wait for the collector
         body.discard()
         closing = environ.get("HTTP_CONNECTION", "").lower() == "close"
         return reply.persistent() and not closing

@@ -79,7 +79,9 @@ class Runtime:
         path, method = environ["PATH_INFO"], environ["REQUEST_METHOD"]
         if method == "POST" and path in ("/specialize", "/v2/specialize"):
             if not self.once.acquire(blocking=False):
-                return answer(start, 400, "This runtime has been given its function already.")
+                return answer(
+                    start, 400, "This runtime has been given its function already."
+                )
             self.requests.put(environ["wsgi.input"].read())
             failure = self.failures.get()
             return answer(start, 500 if failure else 200, failure)
@@ -97,11 +99,14 @@ class Runtime:
         body, failure = self.requests.get(), ""
         try:
             request = json.loads(body or "{}")
-            code = request.get("filepath") or os.environ.get("USERFUNCVOL", "/userfunc") + "/user"
+            code = (
+                request.get("filepath")
+                or os.environ.get("USERFUNCVOL", "/userfunc") + "/user"
+            )
             self.app = tenon_app.wrap(load(code, request.get("functionName", "")))
         except EntryError as error:
             failure = f"{error} Set the entry point to MODULE.FUNCTION."
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - user code raises anything
             failure = tenon_app.describe(error)
         if failure:
             print(failure, file=sys.stderr)

@@ -116,7 +116,9 @@ def upgrade(
     if not key or environ.get("HTTP_SEC_WEBSOCKET_VERSION") != "13":
         return answer(start, 400, "Only version 13 of WebSocket is spoken here.")
     text = f"{key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode()
-    accept = base64.b64encode(hashlib.sha1(text, usedforsecurity=False).digest()).decode()
+    accept = base64.b64encode(
+        hashlib.sha1(text, usedforsecurity=False).digest()
+    ).decode()
     headers = [("Upgrade", "websocket"), ("Connection", "Upgrade")]
     if protocols := environ.get("HTTP_SEC_WEBSOCKET_PROTOCOL"):
         headers.append(("Sec-WebSocket-Protocol", protocols.partition(",")[0]))

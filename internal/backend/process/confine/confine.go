@@ -3,21 +3,20 @@
 //
 // Go cannot run code between fork and exec, so the program runs itself again as
 // a helper, which prepares the view and then becomes the command. The helper is
-// entered from this package's init. Keep the imports few: Go initialises a
-// package soon after its imports, so little else of a large program runs first.
+// entered from this package's init. Of the packages whose imports are done, Go
+// initialises the first by name. So that little of a large program runs before
+// this one, it imports nothing that would wait for k8s.io: not os/exec, and not
+// path/filepath.
 package confine
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 )
-
-// HelperFailed is the exit status of a helper that did not get to the command.
-const HelperFailed = 125
 
 const helperName = "tenon-confine"
 
@@ -57,18 +56,39 @@ type Mount struct {
 	Writable       bool
 }
 
-// Command returns the helper. On Linux a confined one is killed when the thread
-// that started it ends, so lock that thread until it has been waited for.
-func Command(confined bool) (*exec.Cmd, error) {
+// A Helper says how to start the helper.
+type Helper struct {
+	Path string
+	Args []string
+	Attr *syscall.SysProcAttr
+}
+
+// NewHelper prepares a start. A confined helper is killed when the thread that
+// started it ends, so lock that thread until it has been waited for.
+func NewHelper(confined bool) (*Helper, error) {
 	// A session of its own also keeps the terminal, and its Ctrl-C, away.
-	cmd := &exec.Cmd{Args: []string{helperName}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-	return cmd, configure(cmd, confined)
+	h := &Helper{Args: []string{helperName}, Attr: &syscall.SysProcAttr{Setsid: true}}
+	return h, h.configure(confined)
 }
 
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == helperName {
 		fmt.Fprintln(os.Stderr, helperName+":", help())
-		os.Exit(HelperFailed)
+		os.Exit(1)
+	}
+}
+
+// closeInherited keeps from the command the descriptors that our own parent left
+// open, which could lead out of its view. Only descriptor 3 is passed on.
+func closeInherited() {
+	open, err := os.ReadDir("/proc/self/fd")
+	if err != nil {
+		open, _ = os.ReadDir("/dev/fd") // without /proc there is no view to keep
+	}
+	for _, entry := range open {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 3 {
+			syscall.CloseOnExec(fd)
+		}
 	}
 }
 
@@ -79,6 +99,7 @@ func help() error {
 	if err := json.NewDecoder(os.Stdin).Decode(&spec); err != nil {
 		return err
 	}
+	closeInherited()
 	parent := unconfinedParent
 	if spec.View != nil {
 		parent = confinedParent

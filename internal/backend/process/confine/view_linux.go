@@ -4,8 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,10 +18,10 @@ const id = 1000
 
 const inert = unix.MS_NOSUID | unix.MS_NODEV
 
-func configure(cmd *exec.Cmd, confined bool) error {
-	cmd.Path = "/proc/self/exe" // which outlasts an upgrade of the file
+func (h *Helper) configure(confined bool) error {
+	h.Path = "/proc/self/exe" // which outlasts an upgrade of the file
 	if confined {
-		attr := cmd.SysProcAttr
+		attr := h.Attr
 		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: os.Getegid(), Size: 1}}
@@ -100,8 +99,8 @@ func (v *View) makeMounts() error {
 }
 
 func (v *View) show(m Mount) error {
-	source, err := filepath.EvalSymlinks(m.Source)
-	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
+	source, err := realPath(m.Source)
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) || errors.Is(err, unix.ENOTDIR) {
 		return nil
 	} else if err != nil {
 		return err
@@ -123,10 +122,19 @@ func (v *View) show(m Mount) error {
 	return nil
 }
 
+func realPath(name string) (string, error) {
+	fd, err := unix.Open(name, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return "", &os.PathError{Op: "open", Path: name, Err: err}
+	}
+	defer unix.Close(fd)
+	return os.Readlink(fmt.Sprint("/proc/self/fd/", fd))
+}
+
 func within(path, dir string) bool { return strings.HasPrefix(path+"/", dir+"/") }
 
-func writeFile(path, text string) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644))
+func writeFile(name, text string) error {
+	return errors.Join(os.MkdirAll(path.Dir(name), 0o755), os.WriteFile(name, []byte(text), 0o644))
 }
 
 func mountNew(kind, target string, flags uintptr) error {

@@ -5,16 +5,15 @@ package confine
 import (
 	"errors"
 	"os"
-	"os/exec"
 )
 
 var errNotLinux = errors.New("only Linux has the namespaces for it")
 
-func configure(cmd *exec.Cmd, confined bool) (err error) {
+func (h *Helper) configure(confined bool) (err error) {
 	if confined {
 		return errNotLinux
 	}
-	cmd.Path, err = os.Executable()
+	h.Path, err = os.Executable()
 	return err
 }
 
