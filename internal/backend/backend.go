@@ -90,8 +90,8 @@ type Adopted struct {
 type Deployer interface {
 	// Deploy moves the function's workload towards d, without waiting for it, and
 	// returns the endpoints that should get calls now. It is called again on every
-	// change, and is cheap when there is nothing to do. A Problem may come with
-	// endpoints, as when a rollout is stuck.
+	// change, and is cheap when there is nothing to do. The endpoints hold whatever
+	// the error, as when a rollout is stuck or the API is out of reach.
 	Deploy(ctx context.Context, t *tenant.Tenant, d Deployment) ([]Endpoint, error)
 	// Undeploy deletes the function's workload, if it has one.
 	Undeploy(ctx context.Context, t *tenant.Tenant, function string) error

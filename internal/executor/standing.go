@@ -153,15 +153,12 @@ func (s *site) deploy(ctx context.Context, name string) error {
 		return nil
 	}
 	_, usersFault := errors.AsType[*condition.Problem](err)
-	if err != nil && !usersFault && len(endpoints) == 0 {
-		return err // the API being out of reach is no reason to stop calling pods
-	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := &f.workload
 	w.endpoints, w.exists = endpoints, want != nil || w.want != nil
-	if usersFault || err == nil {
+	if usersFault || err == nil || len(endpoints) == 0 {
 		w.problem = err
 		s.reports.Add(subject{name: name})
 	}

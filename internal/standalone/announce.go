@@ -1,0 +1,95 @@
+package standalone
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/tenon-faas/tenon/internal/admin"
+	"github.com/tenon-faas/tenon/internal/sign"
+)
+
+// Endpoints say where a server is. As endpoints.json they also say that it is ready.
+type Endpoints struct {
+	Router     string `json:"router"`
+	Admin      string `json:"admin"`
+	Kubeconfig string `json:"-"`
+}
+
+func (s *standalone) endpoints() Endpoints {
+	scheme := "http://"
+	if s.Router.TLSCert != "" {
+		scheme = "https://"
+	}
+	return Endpoints{Router: scheme + reachable(s.public), Admin: "http://" + reachable(s.admin), Kubeconfig: s.api.Kubeconfig}
+}
+
+// reachable returns an address at which this machine can call l.
+func reachable(l net.Listener) string {
+	if addr, ok := l.Addr().(*net.TCPAddr); ok && addr.IP.IsUnspecified() {
+		return net.JoinHostPort("127.0.0.1", strconv.Itoa(addr.Port))
+	}
+	return l.Addr().String()
+}
+
+func (s *standalone) endpointsFile() string { return filepath.Join(s.dir, "endpoints.json") }
+
+func (s *standalone) writeEndpoints() error {
+	text, err := json.Marshal(s.endpoints())
+	if err != nil {
+		return err
+	}
+	draft := s.endpointsFile() + ".new"
+	if err := os.WriteFile(draft, append(text, '\n'), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, s.endpointsFile())
+}
+
+func (s *standalone) removeEndpoints() { _ = os.Remove(s.endpointsFile()) } // it is usually absent
+
+// announce stores what the chart would on a cluster, so that a client finds all
+// it needs from the kubeconfig alone. It returns the install's key.
+func (s *standalone) announce(ctx context.Context, c client.Client) (sign.Key, error) {
+	named := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: admin.DefaultNamespace, Name: name}
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: admin.DefaultNamespace}}
+	secret := &corev1.Secret{ObjectMeta: named(sign.SecretName)}
+	endpoints := &corev1.ConfigMap{ObjectMeta: named(admin.EndpointsName)}
+	storage := &corev1.Service{ObjectMeta: named("storagesvc")}
+	for _, step := range []struct {
+		obj  client.Object
+		fill func()
+	}{
+		{namespace, func() {}},
+		{secret, func() {
+			if len(secret.Data[sign.SecretKey]) == 0 {
+				secret.Data = map[string][]byte{sign.SecretKey: []byte(rand.Text() + rand.Text())}
+			}
+		}},
+		{endpoints, func() {
+			e := s.endpoints()
+			endpoints.Data = map[string]string{admin.KeyRouter: e.Router, admin.KeyAdmin: e.Admin, admin.KeyTenantDomain: s.TenantDomain}
+		}},
+		{storage, func() { // Fission's CLI makes archives' URLs from its name
+			storage.Labels = map[string]string{"application": "fission-storage"}
+			storage.Spec.Ports = []corev1.ServicePort{{Name: "http", Protocol: corev1.ProtocolTCP, Port: 80, TargetPort: intstr.FromInt32(80)}}
+		}},
+	} {
+		if _, err := controllerutil.CreateOrUpdate(ctx, c, step.obj, func() error { step.fill(); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	return secret.Data[sign.SecretKey], nil
+}
