@@ -3,4 +3,4 @@ package cli
 import "github.com/spf13/cobra"
 
 // serverCommands are those that run Tenon rather than talk to it.
-func serverCommands() []*cobra.Command { return nil }
+func serverCommands() []*cobra.Command { return []*cobra.Command{controllerCommand(), routerCommand()} }

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/tenon-faas/tenon/internal/cluster"
+	"github.com/tenon-faas/tenon/internal/sign"
+)
+
+func controllerCommand() *cobra.Command {
+	var opts cluster.ControllerOptions
+	cmd := &cobra.Command{
+		Use:     "controller",
+		Short:   "Manage tenants, pods and builds on a cluster; the Helm chart runs this",
+		Example: "  helm install tenon ./charts/tenon -n tenon --set 'controller.extraArgs={--warm-budget=50}'",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := readPod(cmd, &opts.Options); err != nil {
+				return err
+			}
+			return cluster.RunController(cmd.Context(), opts)
+		},
+	}
+	opts.Flags(cmd.Flags())
+	opts.Controller.Flags(cmd.Flags())
+	opts.Pods.Flags(cmd.Flags())
+	return cmd
+}
+
+// readPod fills in what Kubernetes and the chart tell a process.
+func readPod(cmd *cobra.Command, opts *cluster.Options) (err error) {
+	if opts.API, err = rest.InClusterConfig(); err != nil {
+		return fmt.Errorf("%s runs only in a pod of the Helm chart; elsewhere use 'tenon serve' (%w)", cmd.CommandPath(), err)
+	}
+	opts.Pod = cluster.Pod{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME"), IP: os.Getenv("POD_IP")}
+	opts.Key = sign.Key(os.Getenv("TENON_INSTALL_KEY"))
+	opts.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+	return nil
+}

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon-faas/tenon/internal/cluster"
+)
+
+func routerCommand() *cobra.Command {
+	var opts cluster.RouterOptions
+	cmd := &cobra.Command{
+		Use:     "router",
+		Short:   "Take calls to functions on a cluster; the Helm chart runs this",
+		Example: "  helm install tenon ./charts/tenon -n tenon --set 'router.extraArgs={--queue-limit=200}'",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := readPod(cmd, &opts.Options); err != nil {
+				return err
+			}
+			return cluster.RunRouter(cmd.Context(), opts)
+		},
+	}
+	opts.Flags(cmd.Flags())
+	opts.Router.Flags(cmd.Flags(), os.Getenv)
+	return cmd
+}

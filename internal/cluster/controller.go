@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/tenon-faas/tenon/internal/access"
+	kubebackend "github.com/tenon-faas/tenon/internal/backend/kube"
+	"github.com/tenon-faas/tenon/internal/edge/listen"
+	"github.com/tenon-faas/tenon/internal/kube"
+	"github.com/tenon-faas/tenon/internal/lease"
+	"github.com/tenon-faas/tenon/internal/lease/remote"
+	"github.com/tenon-faas/tenon/internal/server"
+	"github.com/tenon-faas/tenon/internal/view"
+)
+
+const (
+	// ownerName is the chart's ClusterRole that owns what Tenon makes.
+	ownerName = "tenon-controller"
+	// silence is how long a router that is out of reach keeps its leases.
+	silence = 30 * time.Second
+)
+
+// ControllerOptions configure RunController.
+type ControllerOptions struct {
+	Options
+
+	Controller server.ControllerConfig
+	Pods       kubebackend.Options // its flags alone
+}
+
+type controller struct {
+	ControllerOptions
+
+	client   client.WithWatch
+	leader   *leaderWatch
+	requests *forwarder
+}
+
+// RunController stands by until it is elected, and then leads until ctx ends. It
+// fails if it loses the lead, since a new process is the surest fresh start.
+func RunController(ctx context.Context, opts ControllerOptions) error {
+	if err := errors.Join(opts.check(), opts.Controller.Check()); err != nil {
+		return err
+	}
+	api, err := kube.NewClient(opts.API)
+	if err != nil {
+		return err
+	}
+	// A wrong flag must stop an upgrade now, and not once the old leader has gone.
+	opts.Pods.Namespace, opts.Pods.Key = opts.Pod.Namespace, opts.Key
+	if _, err := kubebackend.New(opts.API, api, nil, opts.Pods, opts.Log); err != nil {
+		return err
+	}
+	c := &controller{ControllerOptions: opts, client: api, leader: newLeaderWatch(api, opts.Pod.Namespace, opts.Log)}
+	c.requests = newForwarder(c.otherLeader, c.Log)
+	return runStages(ctx,
+		c.serve(adminPort, withProbes(c.adminHandler(), c.notReady), listen.Options{Drain: briefDrain}),
+		func(ctx context.Context) error { return whileElected(ctx, c.API, c.Pod, c.Log, c.lead) },
+		c.leader.run,
+	)
+}
+
+// notReady lets a standby be ready too, or an upgrade could never replace the
+// leader. The probe's threshold outlasts a change of leader.
+func (c *controller) notReady() string {
+	if c.requests.local.Load() == nil && c.otherLeader() == "" {
+		return "no controller leads yet"
+	}
+	return ""
+}
+
+func (c *controller) otherLeader() string {
+	if addr := c.leader.addr(adminPort); addr != net.JoinHostPort(c.Pod.IP, adminPort) {
+		return addr
+	}
+	return ""
+}
+
+// adminHandler passes on all but a standby's metrics, which would count twice.
+func (c *controller) adminHandler() http.Handler {
+	standby := promhttp.Handler()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/metrics" && c.requests.local.Load() == nil {
+			standby.ServeHTTP(w, r)
+			return
+		}
+		c.requests.ServeHTTP(w, r)
+	})
+}
+
+func (c *controller) lead(ctx context.Context) error {
+	owner, err := c.owner(ctx)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	routers, err := remote.NewServer(remote.ServerOptions{Key: c.Key, Silence: silence, Log: c.Log,
+		Gone: func(ctx context.Context, h lease.Holder) bool { return hasEnded(ctx, c.client, c.Pod.Namespace, h) },
+	})
+	if err != nil {
+		return err
+	}
+	hub := view.NewHub(c.client, c.Scope, c.Log)
+	defer hub.Close()
+	c.Pods.Owner = &owner
+	pods, err := kubebackend.New(c.API, c.client, hub, c.Pods, c.Log)
+	if err != nil {
+		return err
+	}
+	keeper := access.NewKeeper(c.client, c.Pod.Namespace, owner, c.Log)
+	node, err := server.New(server.Options{
+		Config: c.Config, Client: c.client, Key: c.Key, Log: c.Log,
+		Controller: &server.ControllerOptions{
+			ControllerConfig: c.Controller, Namespace: c.Pod.Namespace,
+			Backend: pods, Builder: pods, Deployer: pods, Access: keeper,
+			Scope:       access.Reviewer{Client: c.client, Namespace: c.Pod.Namespace}.Scope,
+			InternalURL: "http://" + net.JoinHostPort("router-internal."+c.Pod.Namespace, internalPort),
+			AskRouters: func(ctx context.Context, q server.Question) (map[string]server.Answer, error) {
+				return ledgerTopic.Ask(ctx, routers, q)
+			},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// Routers are let in only once what runs has been adopted, or they would be told
+	// that their instances are gone.
+	serveRouters := func(ctx context.Context) error {
+		listener, err := listenOn(ctx, leasePort)
+		if err != nil {
+			return err
+		}
+		c.requests.local.Store(new(http.Handler(node.Admin)))
+		defer c.requests.local.Store(nil)
+		return routers.Run(ctx, listener, node.Executor)
+	}
+	return runStages(ctx, after(node.Ready(), serveRouters), node.Run, keeper.Run)
+}
+
+func (c *controller) owner(ctx context.Context) (metav1.OwnerReference, error) {
+	var role rbacv1.ClusterRole
+	if err := c.client.Get(ctx, client.ObjectKey{Name: ownerName}, &role); err != nil {
+		return metav1.OwnerReference{}, fmt.Errorf("read the chart's ClusterRole: %w", err)
+	}
+	return metav1.OwnerReference{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole", Name: role.Name, UID: role.UID}, nil
+}

@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tenon-faas/tenon/internal/edge/listen"
+	"github.com/tenon-faas/tenon/internal/kube"
+	"github.com/tenon-faas/tenon/internal/lease/remote"
+	"github.com/tenon-faas/tenon/internal/router"
+	"github.com/tenon-faas/tenon/internal/server"
+)
+
+// farewell is how long a stopping router waits for a leader to take its leases.
+// That covers an election.
+const farewell = 15 * time.Second
+
+// RouterOptions configure RunRouter.
+type RouterOptions struct {
+	Options
+
+	Router server.RouterConfig
+	Tracer trace.Tracer // nil for no traces
+}
+
+// RunRouter takes calls until ctx ends. It then finishes them and hands its leases back.
+func RunRouter(ctx context.Context, o RouterOptions) error {
+	if err := errors.Join(o.check(), o.Router.Check()); err != nil {
+		return err
+	}
+	api, err := kube.NewClient(o.API)
+	if err != nil {
+		return err
+	}
+	leader, holder := newLeaderWatch(api, o.Pod.Namespace, o.Log), o.Pod.holder(time.Now())
+	link, err := remote.NewClient(remote.ClientOptions{
+		Key: o.Key, Holder: holder, Farewell: farewell, Log: o.Log,
+		Leader: func() string { return leader.addr(leasePort) },
+	})
+	if err != nil {
+		return err
+	}
+	node, err := server.New(server.Options{
+		Config: o.Config, Client: api, Key: o.Key, Log: o.Log,
+		Router: &server.RouterOptions{RouterConfig: o.Router, Holder: holder, Executor: link, Tracer: o.Tracer},
+	})
+	if err != nil {
+		return err
+	}
+	ledgerTopic.Handle(link, node.Answer)
+	rt := &linkedRouter{Router: node.Router}
+	rt.SetLinked(false)
+
+	// One deadline covers the whole drain, so that the pod's grace period can.
+	overdue, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(o.DrainTimeout, giveUp) })()
+	handBack := func(ctx context.Context) error {
+		<-ctx.Done()
+		if rt.Close(overdue) != nil {
+			o.Log.Warn("cutting off the calls that outlasted --drain-timeout")
+		}
+		return nil
+	}
+
+	public := listen.Options{Drain: o.DrainTimeout, CertFile: o.Router.TLSCert, KeyFile: o.Router.TLSKey}
+	return runStages(ctx,
+		after(node.Ready(), o.serve(publicPort, rt.Public(), public)),
+		handBack,
+		// Other routers pass calls here until they have heard who has the leases now.
+		after(node.Ready(), o.serve(internalPort, rt.Internal(), listen.Options{Drain: o.DrainTimeout})),
+		after(node.Ready(), func(ctx context.Context) error { return link.Run(ctx, rt) }),
+		node.Run,
+		leader.run,
+		o.serve(adminPort, withProbes(node.Admin, rt.notReady), listen.Options{}),
+	)
+}
+
+// A linkedRouter remembers whether it has ever reached a leader.
+type linkedRouter struct {
+	*router.Router
+
+	wasLinked atomic.Bool
+}
+
+// SetLinked implements remote.Router.
+func (r *linkedRouter) SetLinked(linked bool) {
+	r.Router.SetLinked(linked)
+	r.wasLinked.CompareAndSwap(false, linked)
+}
+
+// notReady keeps calls from a router that knows of no instance. Once it does, it
+// stays ready without a leader.
+func (r *linkedRouter) notReady() string {
+	if !r.wasLinked.Load() {
+		return "it has yet to load its routes and reach the controller"
+	}
+	return ""
+}
