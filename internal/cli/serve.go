@@ -1,6 +1,61 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenon-faas/tenon/internal/standalone"
+	"github.com/tenon-faas/tenon/internal/telemetry"
+)
 
 // serverCommands are those that run Tenon rather than talk to it.
-func serverCommands() []*cobra.Command { return []*cobra.Command{controllerCommand(), routerCommand()} }
+func serverCommands() []*cobra.Command {
+	return []*cobra.Command{serveCommand(), controllerCommand(), routerCommand()}
+}
+
+func serveCommand() *cobra.Command {
+	var opts standalone.Options
+	var report telemetry.Config
+	var apply string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run all of Tenon on this machine",
+		Long: "Run the API, the router and the functions on this machine, with no cluster.\n" +
+			"SIGINT or SIGTERM lets the calls in flight finish, and a second signal does not.",
+		Example: "  tenon serve --apply examples/quickstart",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := os.Stat(apply); apply != "" && err != nil {
+				return fmt.Errorf("--apply needs a manifest or a directory of them: %w", err)
+			}
+			out := cmd.OutOrStdout()
+			opts.Process.Path, opts.Process.Home = os.Getenv("PATH"), os.Getenv("HOME")
+			opts.Started = func(ctx context.Context, e standalone.Endpoints) error {
+				_, _ = fmt.Fprintf(out, "Tenon is serving at %s, with its admin listener at %s.\nFor kubectl: export KUBECONFIG=%q\n", e.Router, e.Admin, e.Kubeconfig)
+				if apply == "" {
+					return nil
+				}
+				return applyOnServe(ctx, out, e.Kubeconfig, apply)
+			}
+			return report.With(cmd.Context(), cmd.ErrOrStderr(), func(t telemetry.Tools) error {
+				opts.Log, opts.Tracer = t.Log, t.Tracer
+				return standalone.Run(cmd.Context(), opts)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.DataDir, "data-dir", defaultDataDir(), "where the API's objects and the archives are kept")
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:8888", "address for calls to functions; port 0 picks a free one")
+	flags.StringVar(&opts.AdminListen, "admin-listen", "127.0.0.1:8880", "address for health, metrics and the CLI")
+	flags.StringVar(&apply, "apply", "", "manifest, or directory of manifests, to apply at the start")
+	flags.StringArrayVar(&opts.Process.Runtimes, "runtime", nil, "IMAGE=COMMAND: run environments with that image by that command, which listens on $PORT")
+	flags.StringArrayVar(&opts.Process.BuildEnv, "build-env", nil, "NAME=VALUE to set in builds, such as a registry or a proxy")
+	opts.Flags(flags)
+	opts.Router.Flags(flags, os.Getenv)
+	opts.Controller.Flags(flags)
+	report.Flags(flags)
+	return cmd
+}
