@@ -72,7 +72,9 @@ type Archive struct {
 	// Type is a hint; the field that is set decides.
 	Type ArchiveType `json:"type,omitempty"`
 	// Literal is the content itself, at most 256 KiB.
-	// +kubebuilder:validation:XValidation:rule="size(self) <= 262144",message="a literal holds at most 256 KiB; upload a larger archive"
+	// +kubebuilder:validation:Format=""
+	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
+	// +kubebuilder:validation:XValidation:rule="size(self) <= 349528",message="a literal holds at most 256 KiB; upload a larger archive"
 	Literal []byte `json:"literal,omitempty"`
 	// URL is that of an uploaded archive, or any http or https address.
 	URL string `json:"url,omitempty"`

@@ -128,7 +128,7 @@ func (b *Backend) tryConfinement() error {
 	}
 	defer s.release()
 	if err := s.run(job{args: []string{":"}, dir: "/"}); err != nil {
-		return s.failure("the trial", err)
+		return s.failure("a process in new namespaces", err)
 	}
 	return nil
 }

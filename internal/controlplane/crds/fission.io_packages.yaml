@@ -84,11 +84,11 @@ spec:
                     type: object
                   literal:
                     description: Literal is the content itself, at most 256 KiB.
-                    format: byte
+                    pattern: ^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$
                     type: string
                     x-kubernetes-validations:
                     - message: a literal holds at most 256 KiB; upload a larger archive
-                      rule: size(self) <= 262144
+                      rule: size(self) <= 349528
                   oci:
                     description: OCI is an image whose files are the code. It is not
                       supported.
@@ -177,11 +177,11 @@ spec:
                     type: object
                   literal:
                     description: Literal is the content itself, at most 256 KiB.
-                    format: byte
+                    pattern: ^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$
                     type: string
                     x-kubernetes-validations:
                     - message: a literal holds at most 256 KiB; upload a larger archive
-                      rule: size(self) <= 262144
+                      rule: size(self) <= 349528
                   oci:
                     description: OCI is an image whose files are the code. It is not
                       supported.
