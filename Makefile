@@ -12,7 +12,7 @@ CRDS := internal/controlplane/crds
 sources = $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*')
 
 .DELETE_ON_ERROR:
-.PHONY: help build test test-tools generate lint lint-go lint-js lint-python lint-shell
+.PHONY: help build test test-tools soak generate lint lint-go lint-js lint-python lint-shell
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,6 +24,10 @@ build: ## Build the programs into bin/
 test: test-tools ## Run the unit tests, then the end-to-end tests
 	go test -race $$(go list ./... | grep -v '/test$$')
 	go test -race -count=1 -timeout=30m ./test
+
+# Smaller: make soak SOAK='-cycles=50 -tenants=500 -rest=5s -flood=5s'
+soak: build test-tools ## Measure churn, idle tenants and a flood against their targets
+	TENON_BINARY=$(CURDIR)/bin/tenon go test -C test/soak -v -parallel=1 -timeout=2h -soak $(SOAK)
 
 test-tools:
 	@hack/test-tools $(CACHE)

@@ -1,0 +1,86 @@
+package soak_test
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tenon-faas/tenon/test/internal/platform"
+)
+
+// metrics maps each series, with its labels, to its value.
+type metrics map[string]float64
+
+func parseMetrics(text string) metrics {
+	m := metrics{}
+	for line := range strings.Lines(text) {
+		if at := strings.LastIndexByte(line, ' '); at > 0 && line[0] != '#' {
+			m[line[:at]], _ = strconv.ParseFloat(strings.TrimSpace(line[at:]), 64)
+		}
+	}
+	return m
+}
+
+// sum adds up the series that match, of which there must be some.
+func (m metrics) sum(t *testing.T, pattern string) (total float64) {
+	t.Helper()
+	match, found := regexp.MustCompile(pattern), false
+	for series, value := range m {
+		if match.MatchString(series) {
+			total, found = total+value, true
+		}
+	}
+	if !found {
+		t.Fatalf("no metric matches %s", pattern)
+	}
+	return total
+}
+
+func tenonMetrics(p *platform.Platform) metrics {
+	return parseMetrics(p.Admin().ExpectStatus("/metrics", http.StatusOK).Body)
+}
+
+func apiMetrics(p *platform.Platform) metrics {
+	return parseMetrics(p.Kubectl("get", "--raw", "/metrics").OK())
+}
+
+// A footprint is what Tenon uses, as seen from outside.
+type footprint struct {
+	goroutines, descriptors, watches, series, heap float64
+}
+
+// measure takes the least of some seconds' readings, which leaves out passing work.
+func measure(t *testing.T, p *platform.Platform) footprint {
+	t.Helper()
+	read := func() (goroutines, descriptors, series float64) {
+		m := tenonMetrics(p)
+		return m.sum(t, "^go_goroutines$"), m.sum(t, "^process_open_fds$"), float64(len(m))
+	}
+	f := footprint{heap: liveHeap(t, p)}
+	f.goroutines, f.descriptors, f.series = read()
+	for range 20 {
+		time.Sleep(250 * time.Millisecond)
+		goroutines, descriptors, series := read()
+		f.goroutines, f.descriptors, f.series = min(f.goroutines, goroutines), min(f.descriptors, descriptors), min(f.series, series)
+	}
+	f.watches = apiMetrics(p).sum(t, `^apiserver_longrunning_requests\{.*verb="WATCH"`)
+	return f
+}
+
+// liveHeap returns the bytes that survive collection. Each scrape makes garbage,
+// which brings collections on; it takes two to empty the pools and one to count.
+// The collector's goal is then the live heap, and GOGC percent more.
+func liveHeap(t *testing.T, p *platform.Platform) float64 {
+	t.Helper()
+	const collections = "^go_gc_duration_seconds_count$"
+	m := tenonMetrics(p)
+	for goal, end := m.sum(t, collections)+3, time.Now().Add(7*time.Minute); m.sum(t, collections) < goal; m = tenonMetrics(p) {
+		if time.Now().After(end) {
+			t.Fatal("the server collects no garbage")
+		}
+	}
+	return m.sum(t, "^go_memstats_next_gc_bytes$") / (1 + m.sum(t, "^go_gc_gogc_percent$")/100)
+}
