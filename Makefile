@@ -32,9 +32,10 @@ soak: build test-tools ## Measure churn, idle tenants and a flood against their 
 test-tools:
 	@hack/test-tools $(CACHE)
 
-generate: $(CONTROLLER_GEN) ## Make the CRDs and deep copies from api/
+generate: $(CONTROLLER_GEN) ## Make the CRDs and deep copies from api/, and docs/cli.md from the commands
 	rm -f $(CRDS)/*.yaml
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=$(CRDS)
+	TENON_DATA_DIR='~/.local/share/tenon' go run ./cmd/tenon reference >docs/cli.md
 
 lint: lint-go lint-js lint-python lint-shell ## Run the linters and type checkers (needs micromamba)
 

@@ -60,7 +60,8 @@ try the one that "tenon serve" runs by default, and then ~/.kube/config.`
 	root.AddCommand(
 		unsupported("mqtrigger|mqt", "Tenon has no message queue triggers; have a consumer call the function's route"),
 		unsupported("support", "use `tenon check` and `tenon tenant status`"),
-		unsupported("plugin", "run the plugin's program itself"),
+		unsupported("plugin|plugins", "run the plugin's program itself"),
+		referenceCommand(),
 	)
 	return root
 }
