@@ -159,13 +159,17 @@ func (a *app) awaitRoute(ctx context.Context, t *v1.HTTPTrigger) error {
 // routeURL returns where to call a route: in the shared URL space, unless that
 // is another's or off, and else at its tenant's own host.
 func (a *app) routeURL(ctx context.Context, t *v1.HTTPTrigger) string {
+	return a.urlOf(ctx, t, ready(t.Status.Conditions) == string(metav1.ConditionFalse))
+}
+
+func (a *app) urlOf(ctx context.Context, t *v1.HTTPTrigger, ownHost bool) string {
 	endpoints, _ := a.server.Endpoints(ctx) // the path alone is still of use
 	base, err := url.Parse(cmp.Or(os.Getenv("FISSION_ROUTER_URL"), endpoints.Router))
 	if err != nil || base.Host == "" {
 		return routePath(t)
 	}
 	host := t.Spec.Host
-	if host == "" && endpoints.TenantDomain != "" && ready(t.Status.Conditions) == string(metav1.ConditionFalse) {
+	if host == "" && endpoints.TenantDomain != "" && ownHost {
 		host = t.Namespace + "." + endpoints.TenantDomain
 	}
 	if host != "" {
@@ -206,11 +210,11 @@ func applyOnServe(ctx context.Context, out io.Writer, kubeconfig, path string) e
 	return nil
 }
 
-// curl returns a command that calls a route.
+// curl returns a command that calls a route at its tenant's own host.
 func (a *app) curl(ctx context.Context, t *v1.HTTPTrigger) string {
 	command := "curl "
 	if all := methods(t); len(all) > 0 && !slices.Contains(all, http.MethodGet) {
 		command += "-X " + all[0] + " "
 	}
-	return command + shellQuote(a.routeURL(ctx, t))
+	return command + shellQuote(a.urlOf(ctx, t, true))
 }

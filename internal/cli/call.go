@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/admin"
 	"github.com/tenon-faas/tenon/internal/cli/conn"
 	"github.com/tenon-faas/tenon/internal/cli/terminal"
 )
@@ -80,6 +81,13 @@ func (a *app) test(ctx context.Context, fn *v1.Function, c call) error {
 		return fmt.Errorf("the reply was cut off: %w", err)
 	}
 	terminal.EndLine(a.out)
+	// A test call passes the routes by, so it can work where they do not.
+	routes, _ := a.routesTo(ctx, fn)
+	for _, t := range routes {
+		if c := a.routes().current(t, v1.ConditionReady); c != nil && c.Reason == "RouteConflict" {
+			a.warnf("%v", a.routes().problem(t))
+		}
+	}
 	return nil
 }
 
@@ -93,7 +101,7 @@ func (a *app) call(ctx context.Context, fn *v1.Function, c call) (*http.Response
 	req.URL.RawQuery = strings.Trim(query+"&"+c.query.Encode(), "&")
 	for name, values := range c.header {
 		if name == "Authorization" { // the admin API's own is there
-			return nil, errors.New("--header cannot set Authorization; call the function's route instead")
+			name = admin.HeaderFunctionAuthorization
 		}
 		req.Header[name] = values
 	}

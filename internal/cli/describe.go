@@ -20,9 +20,7 @@ func (a *app) describeCommand() *cobra.Command {
 }
 
 func (a *app) describe(ctx context.Context, fn *v1.Function) error {
-	routes, err := a.routes().where(ctx, func(t *v1.HTTPTrigger) bool {
-		return slices.Contains(spec.FunctionNames(t.Spec.FunctionReference), fn.Name)
-	})
+	routes, err := a.routesTo(ctx, fn)
 	if err != nil {
 		return err
 	}
@@ -46,6 +44,12 @@ func (a *app) describe(ctx context.Context, fn *v1.Function) error {
 		a.printf("\nPROBLEMS\n%v", errors.Join(problems...))
 	}
 	return nil
+}
+
+func (a *app) routesTo(ctx context.Context, fn *v1.Function) ([]*v1.HTTPTrigger, error) {
+	return a.routes().where(ctx, func(t *v1.HTTPTrigger) bool {
+		return slices.Contains(spec.FunctionNames(t.Spec.FunctionReference), fn.Name)
+	})
 }
 
 // problems returns what is known to keep a function from answering, root causes first.
