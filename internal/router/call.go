@@ -17,6 +17,7 @@ import (
 const (
 	headerRequestID = "X-Fission-Request-Id"
 	headerRouteMiss = "X-Fission-Route-Miss"
+	headerComponent = "X-Fission-Component"
 
 	// maxAttempts bounds the instances tried for one call. Only a failure to
 	// connect is tried again.
@@ -147,7 +148,9 @@ func (rt *Router) forward(c *call, f *function, fn *spec, in *instance) (err err
 func (c *call) finishHeader(status int, h http.Header) {
 	c.status, c.repliedAt = status, time.Now()
 	if !c.viaPeer {
+		// A function may pass on a router's reply, and must not seem to have been missed.
 		delete(h, headerRouteMiss)
+		delete(h, headerComponent)
 	}
 	h[headerRequestID] = []string{c.requestID}
 	if h["X-Content-Type-Options"] == nil {

@@ -67,7 +67,7 @@ func (c *Client) Call(ctx context.Context, namespace, function, method, target s
 	}
 	defer reply.Body.Close()
 	_, err = io.Copy(io.Discard, reply.Body)
-	component := reply.Header.Get("X-Fission-Component")
+	component := reply.Header.Get(headerComponent)
 	refused := component == "executor" || component == "router" && reply.StatusCode < http.StatusInternalServerError
 	return reply.StatusCode, !refused, err
 }

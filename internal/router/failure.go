@@ -105,7 +105,7 @@ func (c *call) refuse(f *failure) {
 	h := c.w.Header()
 	c.finishHeader(status, h)
 	h.Set("Content-Type", "application/json")
-	h.Set("X-Fission-Component", component)
+	h.Set(headerComponent, component)
 	switch status {
 	case http.StatusTooManyRequests:
 		h.Set("Retry-After", "1")
