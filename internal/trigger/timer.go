@@ -1,0 +1,225 @@
+package trigger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/condition"
+	"github.com/tenon-faas/tenon/internal/trigger/schedule"
+	"github.com/tenon-faas/tenon/internal/view"
+	"github.com/tenon-faas/tenon/internal/work"
+)
+
+const (
+	// longestSleep bounds how long a change of the wall clock goes unnoticed.
+	longestSleep = time.Minute
+	// tickPatience is how long a refused tick is tried again, unless the next comes first.
+	tickPatience = 5 * time.Minute
+
+	resultRunning  = "Running"
+	resultRetrying = "Retrying after "
+	resultUnknown  = "Unknown: Tenon stopped, or the tenant left, during the call"
+)
+
+// timers runs TimeTriggers. A timer's plan is its status.nextRun, and a tick
+// belongs to the process whose conditional write moves that on. So it fires at
+// most once, even while an old leader and a new one both run.
+type timers struct {
+	*stay
+
+	objects *view.Objects[v1.TimeTrigger]
+	queue   *work.Queue[string]
+	calls   *work.Queue[string]
+
+	mu    sync.Mutex       // guards ticks, and the fields of each that change
+	ticks map[string]*tick // each timer's latest
+}
+
+// A tick is one that this process has taken.
+type tick struct {
+	request
+
+	timer  types.UID
+	giveUp time.Time
+
+	result   string
+	done     bool
+	refusals int
+	skipped  int // later ticks that came while it was not done
+}
+
+func openTimers(ctx context.Context, s *stay) (part, error) {
+	objects, err := view.Open[v1.TimeTrigger](ctx, s.Hub, s.tenant)
+	t := &timers{stay: s, objects: objects, ticks: map[string]*tick{}}
+	t.queue, t.calls = s.newQueue("TimeTrigger", workers, t.reconcile), s.newQueue("TimeTrigger", maxCalls, t.deliver)
+	return t, err
+}
+
+func (t *timers) start() {
+	t.functions.Watch(func(function string) {
+		for _, timer := range t.objects.List() {
+			if timer.Spec.FunctionReference.Name == function {
+				t.queue.Add(timer.Name)
+			}
+		}
+	})
+	t.objects.Watch(t.queue.Add)
+}
+
+func (t *timers) stop() {
+	t.queue.Close()
+	t.calls.Close()
+}
+
+func (t *timers) count(holds map[string]int) { holds["timers"] += t.queue.Timers() + t.calls.Timers() }
+
+func (t *timers) reconcile(ctx context.Context, name string) error {
+	timer := t.objects.Get(name)
+	result, busy := t.progress(name, timer)
+	if timer == nil {
+		return nil
+	}
+	plan, problem := t.check(timer)
+	var fire bool
+	var next time.Time
+	if problem == nil {
+		fire, next = plan.Plan(time.Now(), timeOf(timer.Status.LastRun), t.planned(timer))
+	}
+	if !next.IsZero() {
+		t.queue.AddAfter(name, min(time.Until(next), longestSleep))
+	}
+	describe := func(timer *v1.TimeTrigger) {
+		status := &timer.Status
+		status.ObservedGeneration, status.LastResult, status.NextRun = timer.Generation, result, nil
+		if !next.IsZero() {
+			status.NextRun = &metav1.Time{Time: next}
+		}
+		condition.Set(&status.Conditions, timer.Generation, "Scheduled", "CronRegistered", problem)
+		condition.Set(&status.Conditions, timer.Generation, v1.ConditionReady, "CronRegistered", problem)
+	}
+	if !fire {
+		return condition.Write(ctx, t.Client, timer, describe)
+	}
+
+	taken := timer.DeepCopy()
+	if describe(taken); !busy {
+		taken.Status.LastRun, taken.Status.LastResult = timer.Status.NextRun, resultRunning
+	}
+	switch err := t.Client.Status().Patch(ctx, taken, client.MergeFromWithOptions(timer, client.MergeFromWithOptimisticLock{})); {
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		return nil // what outdated our copy is on its way to the watch
+	case err != nil:
+		return fmt.Errorf("record a tick: %w", err)
+	}
+	t.fire(timer, next, busy)
+	return nil
+}
+
+func (t *timers) check(timer *v1.TimeTrigger) (schedule.Schedule, error) {
+	spec := timer.Spec
+	plan, err := schedule.Parse(spec.Cron)
+	if err != nil {
+		return plan, condition.Errorf("InvalidCron", "cannot use the cron line %q: %v; write one such as \"0 3 * * *\" or \"@every 90s\"", spec.Cron, err)
+	}
+	if spec.Method != "" && !httpguts.ValidHeaderFieldName(spec.Method) {
+		return plan, condition.Errorf(condition.Invalid, "method is %q; give an HTTP method, such as POST", spec.Method)
+	}
+	if _, err := t.Functions.URL(timer.Namespace, spec.FunctionReference.Name, spec.Subpath); err != nil || strings.ContainsAny(spec.Subpath, " #") {
+		return plan, condition.Errorf(condition.Invalid, "subpath is %q; give a path as it is written in a URL, such as /report?day=1", spec.Subpath)
+	}
+	return plan, t.checkTarget(spec.FunctionReference)
+}
+
+// planned returns the stored next tick, unless it is of another spec, or fell due
+// while the namespace was not a tenant.
+func (t *timers) planned(timer *v1.TimeTrigger) time.Time {
+	next := timeOf(timer.Status.NextRun)
+	if timer.Status.ObservedGeneration != timer.Generation || next.Before(t.tenant.Info().JoinedAt) {
+		return time.Time{}
+	}
+	return next
+}
+
+// progress returns what a timer's lastResult should be, and whether its call is
+// still going on. It forgets the tick of a timer that is gone.
+func (t *timers) progress(name string, timer *v1.TimeTrigger) (result string, busy bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch k := t.ticks[name]; {
+	case timer == nil:
+		delete(t.ticks, name)
+		return "", false
+	case k == nil || k.timer != timer.UID:
+		delete(t.ticks, name)
+		if result = timer.Status.LastResult; strings.HasPrefix(result, resultRunning) || strings.HasPrefix(result, resultRetrying) {
+			result = resultUnknown
+		}
+		return result, false
+	case k.skipped > 0:
+		return fmt.Sprintf("%s; ticks skipped meanwhile: %d", k.result, k.skipped), !k.done
+	default:
+		return k.result, !k.done
+	}
+}
+
+// fire starts the call of the tick that was just taken, or counts it as skipped.
+func (t *timers) fire(timer *v1.TimeTrigger, next time.Time, busy bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if busy {
+		t.ticks[timer.Name].skipped++
+		return
+	}
+	spec, due := timer.Spec, timer.Status.NextRun.Time
+	t.ticks[timer.Name] = &tick{
+		timer: timer.UID, giveUp: due.Add(min(next.Sub(due), tickPatience)), result: resultRunning,
+		request: request{
+			function: spec.FunctionReference.Name, method: cmp.Or(spec.Method, http.MethodPost), target: spec.Subpath,
+			header: http.Header{"X-Fission-Timer-Name": {timer.Name}, "X-Fission-Timer-Time": {due.UTC().Format(time.RFC3339)}},
+		},
+	}
+	t.calls.Add(timer.Name)
+}
+
+// deliver makes one attempt at the call of a timer's latest tick.
+func (t *timers) deliver(_ context.Context, name string) error {
+	t.mu.Lock()
+	k := t.ticks[name]
+	wanted := k != nil && !k.done
+	t.mu.Unlock()
+	if !wanted {
+		return nil
+	}
+	out := t.call(k.request)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if wait := pause(k.refusals); out.refused && wait < time.Until(k.giveUp) {
+		k.result = resultRetrying + out.text
+		k.refusals++
+		t.calls.AddAfter(name, wait)
+	} else {
+		k.result, k.done = out.text, true
+	}
+	t.queue.Add(name)
+	return nil
+}
+
+func timeOf(t *metav1.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.Time
+}
