@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/test/internal/platform"
 )
@@ -97,4 +99,25 @@ func TestAZipThatUnpacksPastTheLimitIsRefused(t *testing.T) {
 
 	shop.WaitForStatus("/huge", http.StatusInternalServerError, "specialization_failed")
 	shop.WaitForProblem(&v1.Function{}, "huge", "unpacks")
+}
+
+func TestAMalformedObjectSaysSoAndHarmsNoOther(t *testing.T) {
+	p := suite.Shared(t)
+	p.Onboard("early") // so that the watch of all Environments is running
+	shop := p.Namespace("shop")
+	malformed := func(name string) *unstructured.Unstructured {
+		return &unstructured.Unstructured{Object: map[string]any{
+			"apiVersion": "fission.io/v1", "kind": "Environment", "metadata": map[string]any{"name": name},
+			"spec": map[string]any{"version": int64(3), "runtime": map[string]any{"image": "node-env", "podspec": map[string]any{"volumes": "none"}}},
+		}}
+	}
+	shop.Apply(malformed("before"))
+	shop.Deploy("hello")
+	shop.Onboard()
+	shop.Apply(malformed("after"))
+
+	for _, name := range []string{"before", "after"} {
+		shop.WaitForProblem(malformed(name), name, "Malformed", "podspec")
+	}
+	shop.WaitForBody("/hello", "hello")
 }

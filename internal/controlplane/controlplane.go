@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"k8s.io/client-go/rest"
 )
@@ -17,6 +18,9 @@ import (
 type Options struct {
 	// DataDir holds everything that outlives the process. It is created if need be.
 	DataDir string
+	// Stale names files in DataDir that a killed process may have left, and that
+	// would mislead. They are removed as soon as the directory is locked.
+	Stale []string
 	// Log receives what goes wrong. With none, nothing is logged.
 	Log *slog.Logger
 }
@@ -49,6 +53,9 @@ func Run(ctx context.Context, opts Options, use func(context.Context, Access) er
 		return err
 	}
 	defer dir.close()
+	for _, name := range opts.Stale {
+		_ = os.Remove(dir.file(name)) // it is usually absent
+	}
 
 	id, err := loadIdentity(dir)
 	if err != nil {

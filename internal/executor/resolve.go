@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/condition"
 )
@@ -70,14 +72,25 @@ func (s *site) packageOf(fn *v1.Function) (*v1.Package, error) {
 		return nil, condition.Errorf("PackageNotFound", "package %q does not exist in %s; create it, or name another", ref.Name, fn.Namespace)
 	case pkg.Runnable().OCI != nil:
 		return nil, condition.Errorf(condition.Unsupported, "package %s is an OCI image, which is not supported; use a literal or url archive", pkg.Name)
+	case pkg.Spec.Source.Empty() && refusal(pkg) != "":
+		return nil, condition.Errorf("PackageUnusable", "package %s cannot be used: %s", pkg.Name, refusal(pkg))
 	case !pkg.Runnable().Empty():
 		return pkg, nil
 	case pkg.Spec.Source.Empty():
 		return nil, condition.Errorf("PackageEmpty", "package %s has no code; give it a source or a deployment archive", pkg.Name)
-	case pkg.Status.BuildStatus == v1.BuildFailed:
-		return nil, condition.Errorf("PackageBuildFailed", "the build of package %s failed; `tenon pkg info --name %[1]s` shows its log", pkg.Name)
+	case refusal(pkg) != "":
+		return nil, condition.Errorf("PackageBuildFailed", "package %s was not built: %s; `tenon pkg info --name %[1]s` shows its log", pkg.Name, refusal(pkg))
 	}
 	return nil, condition.Errorf(reasonBuildPending, "package %s has not been built yet", pkg.Name)
+}
+
+// refusal returns why the builder failed a package's present spec, or "".
+func refusal(pkg *v1.Package) string {
+	ready := meta.FindStatusCondition(pkg.Status.Conditions, v1.ConditionReady)
+	if pkg.Status.BuildStatus != v1.BuildFailed || ready == nil || ready.ObservedGeneration != pkg.Generation {
+		return ""
+	}
+	return ready.Message
 }
 
 // lineage begins the version of every instance of one Function object, and of no

@@ -57,8 +57,9 @@ type state struct {
 	status   int           // as written to the client
 	keep     time.Duration // how long conn may be kept afterwards
 
-	unread atomic.Bool  // the client's body has not been read to its end
-	moved  atomic.Int64 // when bytes last moved, as the time since start
+	unread  atomic.Bool  // the client's body has not been read to its end
+	replied atomic.Bool  // the function has sent its final header
+	moved   atomic.Int64 // when bytes last moved, as the time since start
 
 	// mu guards what cut uses. The handler's goroutine alone changes conn and
 	// client, so it reads them freely.
@@ -123,14 +124,17 @@ func (x *exchange) watch() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var cause error
+	clientLeft := x.r.Context().Done()
 	for cause == nil {
 		select {
 		case <-x.ended:
 			return
 		case <-x.ctx.Done():
 			cause = x.contextError()
-		case <-x.r.Context().Done():
-			cause = x.contextError()
+		case <-clientLeft:
+			if clientLeft = nil; !x.call.Patient || x.replied.Load() || x.serverClosed() {
+				cause = x.contextError()
+			}
 		case <-timer.C:
 			if left, err := x.nextLimit(); left > 0 {
 				timer.Reset(left)
@@ -171,6 +175,11 @@ func (x *exchange) contextError() error {
 		return fmt.Errorf("%w: %v", ErrClientGone, context.Cause(ctx)) //nolint:errorlint // It must not match the tenant's ctx.Err().
 	}
 	return nil
+}
+
+// serverClosed tells a request that the server ended from one whose client left.
+func (x *exchange) serverClosed() bool {
+	return errors.Is(context.Cause(x.r.Context()), http.ErrServerClosed)
 }
 
 // cut makes every read and write of the call return. The first cause stands.

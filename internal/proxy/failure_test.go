@@ -244,3 +244,35 @@ func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 		t.Errorf("after they expired, take = %v and %d are open", c, u.Conns())
 	}
 }
+
+func TestAPatientCallOutlastsItsClientUntilTheReplyBegins(t *testing.T) {
+	arrived, cut := make(chan struct{}), make(chan bool, 1)
+	f := startFront(t, function(t, func(w http.ResponseWriter, r *http.Request) {
+		close(arrived)
+		select {
+		case <-r.Context().Done():
+		case <-time.After(5 * patience):
+		}
+		cut <- r.Context().Err() != nil
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}), Call{Patient: true})
+	client, err := net.Dial("tcp", f.addr())
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.WriteString(client, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
+	<-arrived
+	client.Close()
+	if <-cut {
+		t.Error("the call was cut before its reply began")
+	}
+	select {
+	case got := <-f.outcomes:
+		if !errors.Is(got.err, ErrClientGone) {
+			t.Errorf("Forward = %d, %v", got.status, got.err)
+		}
+	case <-time.After(patient):
+		t.Error("the call went on after its reply had begun")
+	}
+}

@@ -47,6 +47,9 @@ type Call struct {
 	Timeout time.Duration
 	// Idle limits the time in which nothing moves either way. Zero is no limit.
 	Idle time.Duration
+	// Patient keeps the call going when the client leaves, until the reply has
+	// begun, since until then the function is at work all the same.
+	Patient bool
 	// Reply, if set, may edit the reply's header just before it is written.
 	Reply func(status int, h http.Header)
 }
@@ -73,6 +76,10 @@ func (u *Upstream) Forward(ctx context.Context, w http.ResponseWriter, r *http.R
 	reply, err := x.receive() //nolint:bodyclose // Close would read on; end disposes of the connection.
 	if err != nil {
 		return 0, x.blame(err)
+	}
+	// In this order: either this or the watcher sees a client that has left.
+	if x.replied.Store(true); c.Patient && r.Context().Err() != nil {
+		return 0, x.contextError()
 	}
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		err = x.tunnel(reply)

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -144,7 +143,7 @@ func (x *exchange) breakOff(reply *http.Response, err error) error {
 	if x.flush() != nil || reply.ContentLength >= 0 || !isEventStream(reply.Header) {
 		return err
 	}
-	if x.ctx.Err() != nil || errors.Is(context.Cause(x.r.Context()), http.ErrServerClosed) {
+	if x.ctx.Err() != nil || x.serverClosed() {
 		return nil
 	}
 	return err

@@ -135,7 +135,7 @@ func (rt *Router) forward(c *call, f *function, fn *spec, in *instance) (err err
 	case !in.Shared && !fn.streaming:
 		// The function goes on when its caller gives up, so the slot stays taken
 		// until it has answered.
-		r = r.WithContext(context.WithoutCancel(r.Context()))
+		out.Patient = true
 	}
 	if c.hops > 0 {
 		r.Host = in.Addr

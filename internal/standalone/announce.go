@@ -19,6 +19,8 @@ import (
 	"github.com/tenon-faas/tenon/internal/sign"
 )
 
+const endpointsName = "endpoints.json"
+
 // Endpoints say where a server is. As endpoints.json they also say that it is ready.
 type Endpoints struct {
 	Router     string `json:"router"`
@@ -42,7 +44,7 @@ func reachable(l net.Listener) string {
 	return l.Addr().String()
 }
 
-func (s *standalone) endpointsFile() string { return filepath.Join(s.dir, "endpoints.json") }
+func (s *standalone) endpointsFile() string { return filepath.Join(s.dir, endpointsName) }
 
 func (s *standalone) writeEndpoints() error {
 	text, err := json.Marshal(s.endpoints())
@@ -55,8 +57,6 @@ func (s *standalone) writeEndpoints() error {
 	}
 	return os.Rename(draft, s.endpointsFile())
 }
-
-func (s *standalone) removeEndpoints() { _ = os.Remove(s.endpointsFile()) } // it is usually absent
 
 // announce stores what the chart would on a cluster, so that a client finds all
 // it needs from the kubeconfig alone. It returns the install's key.

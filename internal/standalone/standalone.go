@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -48,7 +49,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err := errors.Join(opts.Check(), opts.Router.Check(), opts.Controller.Check()); err != nil {
 		return err
 	}
-	return controlplane.Run(ctx, controlplane.Options{DataDir: opts.DataDir, Log: opts.Log}, func(ctx context.Context, api controlplane.Access) error {
+	return controlplane.Run(ctx, controlplane.Options{DataDir: opts.DataDir, Stale: []string{endpointsName}, Log: opts.Log}, func(ctx context.Context, api controlplane.Access) error {
 		s := &standalone{Options: opts, api: api, dir: filepath.Dir(api.Kubeconfig)}
 		if err := s.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
 			return err
@@ -67,8 +68,7 @@ type standalone struct {
 }
 
 func (s *standalone) run(ctx context.Context) error {
-	s.removeEndpoints()
-	defer s.removeEndpoints()
+	defer os.Remove(s.endpointsFile())
 	for _, l := range []struct {
 		listener   *net.Listener
 		addr, flag string

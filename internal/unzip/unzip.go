@@ -178,7 +178,7 @@ func (e entry) writeFile(dst *os.Root, buffer *bufio.Reader) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if bytes.HasPrefix(head, []byte("#!")) || string(head) == "\x7fELF" {
+	if bytes.HasPrefix(head, []byte("#!")) || string(head) == "\x7fELF" || strings.HasSuffix(e.name, ".sh") {
 		mode = 0o755
 	}
 	const flags = os.O_WRONLY | os.O_CREATE | os.O_EXCL

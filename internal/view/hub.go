@@ -117,6 +117,7 @@ func attach[T any, P watch.Object[T]](h *Hub, t *tenant.Tenant) *Objects[T] {
 	o := &Objects[T]{namespace: t.Name, since: f.since}
 	o.cache, _ = f.cache.(*watch.Cache[T])
 	s.views.Store(kind, o)
+	o.cache.Recall(t.Name)
 	return o
 }
 
@@ -145,9 +146,9 @@ func start[T any, P watch.Object[T]](h *Hub, owner work.Spawner, namespace strin
 }
 
 func (h *Hub) malformed(obj *unstructured.Unstructured, cause error) {
-	log := h.log.With("tenant", obj.GetNamespace(), "kind", obj.GetKind(), "name", obj.GetName())
-	log.Warn("ignoring a malformed object", "error", cause)
 	if s := h.tenants.Get(obj.GetNamespace()); s != nil && h.Malformed != nil {
+		log := h.log.With("tenant", obj.GetNamespace(), "kind", obj.GetKind(), "name", obj.GetName())
+		log.Warn("ignoring a malformed object", "error", cause)
 		s.tenant.Go(func(ctx context.Context) {
 			if err := h.Malformed(ctx, obj, cause); err != nil {
 				log.Warn("cannot report a malformed object", "error", err)

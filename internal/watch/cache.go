@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -55,7 +56,14 @@ type Cache[T any] struct {
 
 	mu      sync.RWMutex             // guards the fields below
 	objects map[string]map[string]*T // by namespace, then name
+	broken  map[types.NamespacedName]broken
 	lastErr error
+}
+
+// broken is an object that does not decode.
+type broken struct {
+	obj   *unstructured.Unstructured
+	cause error
 }
 
 // New returns a cache that fills once Run is called. T must be in c's scheme.
@@ -64,7 +72,10 @@ func New[T any, P Object[T]](c client.WithWatch, opts Options) *Cache[T] {
 	if err != nil {
 		panic(err)
 	}
-	return &Cache[T]{client: c, kind: kind, opts: opts, synced: make(chan struct{}), objects: map[string]map[string]*T{}}
+	return &Cache[T]{
+		client: c, kind: kind, opts: opts, synced: make(chan struct{}),
+		objects: map[string]map[string]*T{}, broken: map[types.NamespacedName]broken{},
+	}
 }
 
 // Run keeps the cache current until ctx ends. Its first retries are quick, since
@@ -135,6 +146,17 @@ func (c *Cache[T]) List(namespace string) []*T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return slices.Collect(maps.Values(c.objects[namespace]))
+}
+
+// Recall calls Options.Malformed again for a namespace's objects that do not decode.
+func (c *Cache[T]) Recall(namespace string) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for key, b := range c.broken {
+		if key.Namespace == namespace {
+			c.opts.Malformed(b.obj, b.cause)
+		}
+	}
 }
 
 // Live asks the server, not the cache, for a namespace's objects.

@@ -1,6 +1,8 @@
 package watch
 
 import (
+	"maps"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,20 +16,23 @@ func (s store[T]) Add(obj any) error { return s.Update(obj) }
 
 func (s store[T]) Update(obj any) error {
 	u, _ := obj.(*unstructured.Unstructured)
-	s.apply(map[types.NamespacedName]*T{keyOf(u): s.decode(u)})
+	s.apply(map[types.NamespacedName]*unstructured.Unstructured{keyOf(u): u})
 	return nil
 }
 
 func (s store[T]) Delete(obj any) error {
 	u, _ := obj.(*unstructured.Unstructured)
-	s.apply(map[types.NamespacedName]*T{keyOf(u): nil})
+	s.apply(map[types.NamespacedName]*unstructured.Unstructured{keyOf(u): nil})
 	return nil
 }
 
 // Replace reports only what differs, so that a new list wakes no tenant in vain.
 func (s store[T]) Replace(list []any, _ string) error {
-	changes := map[types.NamespacedName]*T{}
-	for namespace, objects := range s.objects { // no lock: this goroutine is the only writer
+	changes := map[types.NamespacedName]*unstructured.Unstructured{}
+	for key := range s.broken { // no lock: this goroutine is the only writer
+		changes[key] = nil
+	}
+	for namespace, objects := range s.objects {
 		for name := range objects {
 			changes[types.NamespacedName{Namespace: namespace, Name: name}] = nil
 		}
@@ -38,7 +43,7 @@ func (s store[T]) Replace(list []any, _ string) error {
 		if old != nil && Meta(old).GetResourceVersion() == u.GetResourceVersion() {
 			delete(changes, keyOf(u))
 		} else {
-			changes[keyOf(u)] = s.decode(u)
+			changes[keyOf(u)] = u
 		}
 	}
 	s.apply(changes)
@@ -53,38 +58,49 @@ func (s store[T]) Replace(list []any, _ string) error {
 func (s store[T]) Resync() error { return nil }
 
 // apply makes all the changes before it reports any. A nil object is a removal.
-func (s store[T]) apply(changes map[types.NamespacedName]*T) {
-	s.mu.Lock()
-	s.lastErr = nil
-	for key, obj := range changes {
-		objects := s.objects[key.Namespace]
-		switch {
-		case obj == nil:
-			if delete(objects, key.Name); len(objects) == 0 {
-				delete(s.objects, key.Namespace)
-			}
-		case objects == nil:
-			s.objects[key.Namespace] = map[string]*T{key.Name: obj}
-		default:
-			objects[key.Name] = obj
+func (s store[T]) apply(changes map[types.NamespacedName]*unstructured.Unstructured) {
+	decoded, malformed := map[types.NamespacedName]*T{}, map[types.NamespacedName]broken{}
+	for key, u := range changes {
+		if u == nil {
+			continue
+		}
+		u.SetManagedFields(nil) // often most of an object, and never read
+		obj := new(T)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, obj); err == nil {
+			decoded[key] = obj
+		} else if s.opts.Malformed != nil {
+			malformed[key] = broken{u, err}
 		}
 	}
+
+	s.mu.Lock()
+	s.lastErr = nil
+	for key := range changes {
+		delete(s.broken, key)
+		s.setLocked(key, decoded[key])
+	}
+	maps.Copy(s.broken, malformed)
 	s.mu.Unlock()
+
+	for _, b := range malformed {
+		s.opts.Malformed(b.obj, b.cause)
+	}
 	for key := range changes {
 		s.opts.Changed(key.Namespace, key.Name)
 	}
 }
 
-func (s store[T]) decode(u *unstructured.Unstructured) *T {
-	u.SetManagedFields(nil) // often most of an object, and never read
-	obj := new(T)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, obj); err != nil {
-		if s.opts.Malformed != nil {
-			s.opts.Malformed(u, err)
+func (s store[T]) setLocked(key types.NamespacedName, obj *T) {
+	switch objects := s.objects[key.Namespace]; {
+	case obj == nil:
+		if delete(objects, key.Name); len(objects) == 0 {
+			delete(s.objects, key.Namespace)
 		}
-		return nil
+	case objects == nil:
+		s.objects[key.Namespace] = map[string]*T{key.Name: obj}
+	default:
+		objects[key.Name] = obj
 	}
-	return obj
 }
 
 func keyOf(u *unstructured.Unstructured) types.NamespacedName {

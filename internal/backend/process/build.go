@@ -30,7 +30,7 @@ func (b *Backend) Build(ctx context.Context, t *tenant.Tenant, build backend.Bui
 	switch {
 	case err != nil && s.ctx.Err() != nil:
 		return errors.Join(ctx.Err(), s.ctx.Err())
-	case failed:
+	case failed && exit.Exited(): // one that was killed may fare better next time
 		return condition.Errorf(reasonBuildFailed, "the build command failed (%v)", exit)
 	case specialize.IsUsers(err):
 		return condition.Errorf(reasonBuildFailed, "%v", err)

@@ -181,13 +181,22 @@ func (s *Standalone) Instances(_ context.Context, namespace string) ([]string, e
 }
 
 // Kill implements Installation.
-func (s *Standalone) Kill(_ context.Context, _, instance string) error {
-	for _, p := range children(s.PID()) {
-		if strconv.Itoa(p.PID) == instance {
-			return syscall.Kill(p.PID, syscall.SIGKILL)
-		}
+func (s *Standalone) Kill(ctx context.Context, _, instance string) error {
+	all := children(s.PID())
+	i := slices.IndexFunc(all, func(p Process) bool { return strconv.Itoa(p.PID) == instance })
+	if i < 0 {
+		return fmt.Errorf("the server has no child %s", instance)
 	}
-	return fmt.Errorf("the server has no child %s", instance)
+	if err := syscall.Kill(all[i].PID, syscall.SIGKILL); err != nil {
+		return err
+	}
+	// Its socket stays open until the last of its threads has ended.
+	return poll(ctx, func() error {
+		if syscall.Kill(all[i].PID, 0) == nil {
+			return fmt.Errorf("process %s is still there", instance)
+		}
+		return nil
+	})
 }
 
 // Processes returns all that descend from the running server.
