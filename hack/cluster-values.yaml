@@ -8,3 +8,5 @@ router:
 archives:
   volume:
     storageClass: tenon-test
+ingress:
+  tlsSecrets: [shop-tls, other-tls]

@@ -51,9 +51,34 @@ router:
   # -- How long a stopping router still takes new connections. It must cover the
   # time that your load balancer needs to notice.
   lingerSeconds: 5
+  # -- A Secret of type kubernetes.io/tls. The routers then serve HTTPS alone, on the
+  # Service's port 443, and pick up a renewed certificate by themselves.
+  tlsSecret: ""
   service:
     type: ClusterIP
     annotations: {}
+
+auth:
+  # -- A Secret with the keys AUTH_USERNAME, AUTH_PASSWORD and JWT_SIGNING_KEY. Calls
+  # then need a token from /auth/login.
+  secret: ""
+
+# What Tenon makes of an HTTPTrigger that asks for an Ingress.
+ingress:
+  # -- Empty means the cluster's default class.
+  className: ""
+  # -- The annotations that tenants may set, each a key or a prefix and *.
+  annotations: []
+  # -- The Secrets in this namespace that tenants may name for TLS. The controller can
+  # read these and no other here. Label each tenon.dev/tenant=<its tenant>.
+  tlsSecrets: []
+  # -- Also make HTTPRoutes, which needs the Gateway API's CRDs.
+  gatewayAPI: false
+
+# -- OpenTelemetry's variables, for the controller and the routers, such as
+# {OTEL_EXPORTER_OTLP_ENDPOINT: "http://collector.monitoring:4318"}. One that holds
+# a secret belongs in extraEnv, with a secretKeyRef.
+otel: {}
 
 functions:
   # -- The user of functions and builds. 0 leaves it to each image, and the pods then

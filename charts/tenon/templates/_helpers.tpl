@@ -107,6 +107,9 @@ env:
   - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
   - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
   - {name: TENON_INSTALL_KEY, valueFrom: {secretKeyRef: {name: fission-internal-auth, key: secret}}}
+  {{- range $variable, $value := $values.otel }}
+  - {name: {{ $variable }}, value: {{ quote $value }}}
+  {{- end }}
   {{- range concat $values.extraEnv $own.extraEnv }}
   - {{ toJson . }}
   {{- end }}

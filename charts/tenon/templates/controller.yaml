@@ -9,6 +9,15 @@
 {{- if $s3.url }}
 {{- $flags = concat $flags (list (printf "--archive-s3=%s" $s3.url) (printf "--archive-s3-region=%s" $s3.region)) }}
 {{- end }}
+{{- with .Values.ingress.className }}
+{{- $flags = append $flags (printf "--ingress-class=%s" .) }}
+{{- end }}
+{{- with .Values.ingress.annotations }}
+{{- $flags = append $flags (printf "--ingress-annotations=%s" (join "," .)) }}
+{{- end }}
+{{- if .Values.ingress.gatewayAPI }}
+{{- $flags = append $flags "--gateway-api" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "tenon.metadata" (list . "controller") | nindent 2 }}

@@ -118,6 +118,16 @@ rules:
     resources: [roles]
     resourceNames: [tenon-client]
     verbs: [bind]
+  - apiGroups: [""]
+    resources: [services] # it owns the Ingresses, so that they go with it
+    resourceNames: [router]
+    verbs: [get]
+  {{- with .Values.ingress.tlsSecrets }}
+  - apiGroups: [""]
+    resources: [secrets] # for the label that says which tenant may use each
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  {{- end }}
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
     verbs: &manage [get, list, watch, create, update, patch, delete, deletecollection]

@@ -1,5 +1,11 @@
 {{- $router := .Values.router }}
 {{- $flags := list }}
+{{- if $router.tlsSecret }}
+{{- $flags = concat $flags (list "--tls-cert=/tls/tls.crt" "--tls-key=/tls/tls.key") }}
+{{- end }}
+{{- if .Values.auth.secret }}
+{{- $flags = append $flags "--auth" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "tenon.metadata" (list . "router") | nindent 2 }}
@@ -17,6 +23,10 @@ spec:
       terminationGracePeriodSeconds: {{ add $router.lingerSeconds .Values.drainSeconds 30 }}
       containers:
         - {{- include "tenon.container" (list . "router" $flags) | nindent 10 }}
+          {{- with .Values.auth.secret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           lifecycle:
             preStop:
               sleep: {seconds: {{ int $router.lingerSeconds }}}
@@ -26,8 +36,14 @@ spec:
             - {name: admin, containerPort: 8880}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if $router.tlsSecret }}
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- with $router.tlsSecret }}
+        - {name: tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
 ---
 # Fission's CLI finds the router by this label, and needs the port as a number.
 apiVersion: v1
@@ -40,7 +56,11 @@ spec:
   type: {{ $router.service.type }}
   selector: {{- include "tenon.selector" "router" | nindent 4 }}
   ports:
+    {{- if $router.tlsSecret }}
+    - {name: https, port: 443, targetPort: 8888, appProtocol: https}
+    {{- else }}
     - {name: http, port: 80, targetPort: 8888}
+    {{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -56,5 +76,5 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "tenon.metadata" (list . "tenon-endpoints") | nindent 2 }}
 data:
-  router: http://router.{{ .Release.Namespace }}
+  router: http{{ if $router.tlsSecret }}s{{ end }}://router.{{ .Release.Namespace }}
   tenantDomain: {{ quote .Values.tenantDomain }}
