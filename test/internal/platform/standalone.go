@@ -21,6 +21,9 @@ import (
 
 // Standalone is a `tenon serve` with a data directory of its own.
 type Standalone struct {
+	// Env has more variables for the next start, as NAME=value.
+	Env []string
+
 	binary string
 	dir    string
 
@@ -73,7 +76,7 @@ func (s *Standalone) Start(ctx context.Context, flags []string) (Endpoints, erro
 
 	args := []string{"serve", "--data-dir=" + s.DataDir(), "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"}
 	cmd := exec.Command(s.binary, append(args, flags...)...)
-	cmd.Env = append(os.Environ(), quickExit)
+	cmd.Env = append(append(os.Environ(), quickExit), s.Env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	dieWithParent(cmd)
 	if err := cmd.Start(); err != nil {
