@@ -22,23 +22,24 @@ func TestStandaloneQuickstart(t *testing.T) {
 
 	var told *url.URL
 	p.Eventually("a URL to try", func() (err error) {
-		text := regexp.MustCompile(`http://\S+/hello`).FindString(p.Log())
+		text := regexp.MustCompile(`http://[a-z0-9-]+\.localhost:\d+/[\w/-]+`).FindString(p.Log())
 		if told, err = url.Parse(text); text == "" {
 			return errors.New("the server printed none")
 		}
 		return err
 	})
-	if p.Endpoints().Router != "http://"+told.Host {
+	if !strings.HasSuffix(p.Endpoints().Router, ":"+told.Port()) {
 		t.Fatalf("the newcomer is sent to %s, but the router is at %s", told, p.Endpoints().Router)
 	}
-	greeting := p.Router().ExpectStatus(told.Path, http.StatusOK).Body
+	n := p.Tenant(strings.TrimSuffix(told.Hostname(), ".localhost"))
+	greeting := n.ExpectStatus(told.Path, http.StatusOK).Body
 
-	p.Kubectl("label", "namespace", "quickstart", v1.LabelManaged+"-").OK()
-	p.Router().WaitForStatus(told.Path, http.StatusNotFound)
+	p.Kubectl("label", "namespace", n.Name, v1.LabelManaged+"-").OK()
+	n.WaitForStatus(told.Path, http.StatusNotFound)
 	expectNoChildren(p)
 
-	p.Kubectl("label", "namespace", "quickstart", v1.LabelManaged+"=true").OK()
-	p.Router().WaitForBody(told.Path, greeting)
+	p.Kubectl("label", "namespace", n.Name, v1.LabelManaged+"=true").OK()
+	n.WaitForBody(told.Path, greeting)
 }
 
 func expectNoChildren(p *platform.Platform) {
