@@ -7,11 +7,16 @@
 //	GET  /api/tenants                                     []Tenant
 //	GET  /api/tenants/{namespace}                         Tenant, also for one that is none
 //	ANY  /api/tenants/{namespace}/functions/{name}/call/… the function's reply
+//	GET  /api/tenants/{namespace}/functions/{name}/logs   a LogLine on each line
 //	POST /api/tenants/{namespace}/token                   Token
 //	POST /api/token                                       Token, for every namespace
 package admin
 
-import v1 "github.com/tenon-faas/tenon/api/v1"
+import (
+	"time"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+)
 
 // Tenon's own namespace holds a ConfigMap that tells clients where it listens.
 const (
@@ -50,6 +55,15 @@ type Subscriber struct {
 	Name  string `json:"name"`
 	State string `json:"state"` // None, Joining, Joined, Leaving, Left or Failed
 	Error string `json:"error,omitempty"`
+}
+
+// LogLine is a line that a function printed or, with Dropped, marks a gap.
+type LogLine struct {
+	Number   int       `json:"number,omitempty"` // counts the function's lines from 1
+	Time     time.Time `json:"time"`
+	Instance string    `json:"instance,omitempty"`
+	Text     string    `json:"text"`
+	Dropped  int       `json:"dropped,omitempty"` // lines that are missing here
 }
 
 // Token lets its bearer call /fission-function/ on the public listener.

@@ -46,6 +46,7 @@ tenon fn create --name shop --env python --src "shop/*" --entrypoint app.main`),
 		k.update(command("update-container|updatec", "Change a function that is an image",
 			"tenon fn update-container --name web --image nginx:alpine"), a.containerForm),
 		a.testCommand(),
+		a.logsCommand(),
 		a.describeCommand(),
 		k.withOne(command("get", "Print a function's code", k.example("get")), a.printCode),
 		k.inspect(command("getmeta", "Show a function's labels and annotations", k.example("getmeta")), func(fn *v1.Function) {

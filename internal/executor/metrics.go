@@ -1,19 +1,69 @@
 package executor
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"io"
+	"sync"
+	"time"
 
-// coldStarts are one function's, since its tenant joined.
-type coldStarts struct{ all, failed int }
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// lifeBuckets is how many upper bounds a lifetime is sorted by: 1 s, 2 s, 4 s and so on.
+const lifeBuckets = 16
+
+// counts are one function's, since its tenant joined.
+type counts struct {
+	starts, failures int
+
+	ended       uint64 // instances
+	lifeSeconds float64
+	endedWithin [lifeBuckets]uint64
+}
+
+func (s *site) countsLocked(function string) *counts {
+	if s.counts[function] == nil {
+		s.counts[function] = &counts{}
+	}
+	return s.counts[function]
+}
 
 func (s *site) countLocked(function string, err error) {
-	if s.counts[function] == nil {
-		s.counts[function] = &coldStarts{}
-	}
-	s.counts[function].all++
+	n := s.countsLocked(function)
+	n.starts++
 	if err != nil {
-		s.counts[function].failed++
+		n.failures++
 	}
 }
+
+// timed counts an instance's life by its output, which every backend opens when
+// the function is loaded and closes when the instance ends.
+func (s *site) timed(function string, output io.WriteCloser) io.WriteCloser {
+	began := time.Now()
+	return closer{output, sync.OnceValue(func() error {
+		life := time.Since(began).Seconds()
+		s.mu.Lock()
+		if s.objects.functions.Get(function) != nil {
+			n := s.countsLocked(function)
+			n.ended++
+			n.lifeSeconds += life
+			for i := range n.endedWithin {
+				if life <= float64(int(1)<<i) {
+					n.endedWithin[i]++
+				}
+			}
+		}
+		s.mu.Unlock()
+		return output.Close()
+	})}
+}
+
+type closer struct {
+	io.Writer
+
+	close func() error
+}
+
+func (c closer) Close() error { return c.close() }
 
 // An Instance is one that holds a function's code.
 type Instance struct {
@@ -68,8 +118,8 @@ func (in *instance) describe() string {
 // metrics makes series from the tenants' own state at each scrape, so a tenant
 // that has left has none.
 type metrics struct {
-	executor                          *Executor
-	starts, failures, instances, warm *prometheus.Desc
+	executor                                 *Executor
+	starts, failures, lives, instances, warm *prometheus.Desc
 }
 
 // Collector returns the executor's metrics.
@@ -79,13 +129,14 @@ func (e *Executor) Collector() prometheus.Collector {
 		executor:  e,
 		starts:    prometheus.NewDesc("fission_function_cold_starts_total", "Instances that were given a function to load.", function, nil),
 		failures:  prometheus.NewDesc("fission_function_cold_start_errors_total", "Cold starts that failed.", function, nil),
+		lives:     prometheus.NewDesc("fission_function_running_seconds", "Time from an instance's load to its end.", function, nil),
 		instances: prometheus.NewDesc("tenon_function_instances", "Instances that hold a function's code.", function, nil),
 		warm:      prometheus.NewDesc("tenon_pool_instances", "Empty instances in an environment's pool.", []string{"tenant", "environment"}, nil),
 	}
 }
 
 func (m *metrics) Describe(ch chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{m.starts, m.failures, m.instances, m.warm} {
+	for _, d := range []*prometheus.Desc{m.starts, m.failures, m.lives, m.instances, m.warm} {
 		ch <- d
 	}
 }
@@ -98,8 +149,15 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 		}
 		s.mu.Lock()
 		for name, n := range s.counts {
-			add(m.starts, prometheus.CounterValue, n.all, name)
-			add(m.failures, prometheus.CounterValue, n.failed, name)
+			add(m.starts, prometheus.CounterValue, n.starts, name)
+			add(m.failures, prometheus.CounterValue, n.failures, name)
+			if n.ended > 0 {
+				buckets := map[float64]uint64{}
+				for i, within := range n.endedWithin {
+					buckets[float64(int(1)<<i)] = within
+				}
+				all = append(all, prometheus.MustNewConstHistogram(m.lives, n.ended, n.lifeSeconds, buckets, namespace, name))
+			}
 		}
 		for name, f := range s.functions {
 			add(m.instances, prometheus.GaugeValue, len(f.instances)+len(f.workload.endpoints), name)

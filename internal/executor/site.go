@@ -39,7 +39,7 @@ type site struct {
 	functions map[string]*function // only those with something going on
 	pools     map[string]*pool
 	data      map[dataKey]*dataWatch
-	counts    map[string]*coldStarts // by function
+	counts    map[string]*counts // by function
 	leaving   bool
 }
 
@@ -53,7 +53,7 @@ func newSite(ctx context.Context, e *Executor, t *tenant.Tenant) (*site, error) 
 	s := &site{
 		Executor: e, tenant: t, log: e.opts.Log.With("tenant", t.Name),
 		functions: map[string]*function{}, pools: map[string]*pool{},
-		data: map[dataKey]*dataWatch{}, counts: map[string]*coldStarts{},
+		data: map[dataKey]*dataWatch{}, counts: map[string]*counts{},
 	}
 	var err error
 	if s.objects.environments, err = view.Open[v1.Environment](ctx, e.opts.Hub, t); err != nil {

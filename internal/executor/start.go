@@ -134,7 +134,7 @@ func (s *site) load(t *target) backend.Load {
 }
 
 func (s *site) output(function string) func(instanceID string) io.WriteCloser {
-	return func(id string) io.WriteCloser { return s.opts.Output(s.tenant, function, id) }
+	return func(id string) io.WriteCloser { return s.timed(function, s.opts.Output(s.tenant, function, id)) }
 }
 
 // watchExit must be called without the lock, since the instance may have ended already.

@@ -65,7 +65,7 @@ func (n *Node) addController(o ControllerOptions) error {
 		Starts: o.starts(), WarmBudget: o.WarmBudget, DrainTimeout: n.opts.DrainTimeout, AwaitRouters: o.AskRouters != nil, Log: log,
 	})
 	n.subscribe("executor", n.Executor)
-	n.metrics.MustRegister(n.Executor.Collector())
+	n.metrics.MustRegister(n.Executor.Collector(), archives.Metrics())
 	if o.AskRouters != nil {
 		n.runners = append(n.runners, n.awaitRouters)
 	}

@@ -1,17 +1,50 @@
 package server
 
 import (
+	"context"
 	"io"
+	"iter"
+	"maps"
 
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/activity"
+	"github.com/tenon-faas/tenon/internal/logs"
 	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/view"
 )
 
 // addObservation adds what shows operators and tenants what is happening, and
 // returns where instances' output goes.
 func (n *Node) addObservation() func(t *tenant.Tenant, function, instanceID string) io.WriteCloser {
-	return func(*tenant.Tenant, string, string) io.WriteCloser { return discard{io.Discard} }
+	tenants := managed{n}
+	store := logs.New(logs.Options{Tenant: tenants.Tenant, Deletions: n.functionDeletions})
+	maps.Copy(n.api, store.Routes())
+
+	history := activity.NewHistory()
+	n.tenancy.Observe = history.Observe
+	n.metrics.MustRegister(history.Collectors(tenants)...)
+
+	traffic := activity.NewTraffic(n.routerStats, tenants)
+	n.runners = append(n.runners, traffic.Run)
+	n.holders = append(n.holders, store.Holds, traffic.Holds)
+	return store.Writer
 }
 
-type discard struct{ io.Writer }
+func (n *Node) functionDeletions(ctx context.Context, t *tenant.Tenant, deleted func(function string)) {
+	functions, err := view.Open[v1.Function](ctx, n.hub, t)
+	if err != nil {
+		return // the executor has this view open already, so the stay is ending
+	}
+	functions.Watch(func(name string) {
+		if functions.Get(name) == nil {
+			deleted(name)
+		}
+	})
+}
 
-func (discard) Close() error { return nil }
+// managed stands for the node's manager, which is made last.
+type managed struct{ node *Node }
+
+func (m managed) Tenant(namespace string) *tenant.Tenant { return m.node.manager.Tenant(namespace) }
+func (m managed) Status(namespace string) tenant.Status  { return m.node.manager.Status(namespace) }
+func (m managed) Phases() iter.Seq2[string, v1.Phase]    { return m.node.manager.Phases() }

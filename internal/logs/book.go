@@ -1,0 +1,110 @@
+package logs
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon-faas/tenon/internal/tenant"
+)
+
+const (
+	// maxChunk is also the longest line. A longer one is split.
+	maxChunk = 16 << 10
+	// chunkOverhead is about what a chunk takes beside its text.
+	chunkOverhead = 96
+)
+
+// A book is one tenant's logs.
+type book struct {
+	tenant *tenant.Tenant
+	limit  *atomic.Int64 // of size
+
+	mu      sync.Mutex         // guards the fields below, and the streams
+	streams map[string]*stream // by function
+	size    int
+	spare   []byte // of the last chunk dropped, so that a flood makes no garbage
+}
+
+// A stream is one function's log. Its lines are numbered from 0.
+type stream struct {
+	chunks    []chunk // oldest first
+	size      int
+	next      int       // number of the line to come
+	dropped   int       // lines before the first chunk
+	droppedAt time.Time // when the last of those was written
+	deleted   bool
+}
+
+// A chunk is whole lines that one instance wrote at one time.
+type chunk struct {
+	at       time.Time
+	instance string
+	text     []byte // without the last newline
+	lines    int
+}
+
+func (c chunk) size() int { return cap(c.text) + chunkOverhead }
+
+func (b *book) open(function string) *stream {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.streams[function] == nil {
+		b.streams[function] = &stream{}
+	}
+	return b.streams[function]
+}
+
+func (b *book) forget(function string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s := b.streams[function]; s != nil {
+		b.size -= s.size
+		*s = stream{deleted: true} // its instances may still be draining
+		delete(b.streams, function)
+	}
+}
+
+func (b *book) add(s *stream, instance string, text []byte) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s.deleted {
+		return
+	}
+	var room []byte
+	if len(text) <= cap(b.spare) && cap(b.spare) <= 2*len(text) {
+		room, b.spare = b.spare[:0], nil
+	}
+	c := chunk{at: time.Now(), instance: instance, text: append(room, text...), lines: bytes.Count(text, []byte{'\n'}) + 1}
+	s.chunks = append(s.chunks, c)
+	s.next += c.lines
+	s.size += c.size()
+	b.size += c.size()
+	b.trimLocked()
+}
+
+func (b *book) trim() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.trimLocked()
+}
+
+// trimLocked drops the oldest lines of the function that has the most, so that
+// a noisy one does not push out its neighbours'.
+func (b *book) trimLocked() {
+	for b.size > int(b.limit.Load()) {
+		var s *stream
+		for _, other := range b.streams {
+			if s == nil || other.size > s.size {
+				s = other
+			}
+		}
+		c := s.chunks[0]
+		s.chunks[0], s.chunks = chunk{}, s.chunks[1:]
+		s.dropped, s.droppedAt = s.dropped+c.lines, c.at
+		s.size -= c.size()
+		b.size -= c.size()
+		b.spare = c.text
+	}
+}

@@ -1,0 +1,52 @@
+package logs
+
+import (
+	"bytes"
+	"sync"
+	"unicode/utf8"
+)
+
+// A writer cuts one instance's output into chunks of whole lines, so that those
+// of several instances do not mix.
+type writer struct {
+	book     *book
+	stream   *stream
+	instance string
+
+	mu      sync.Mutex // guards pending
+	pending []byte     // between writes, the start of a line
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for rest := p; len(rest) > 0; {
+		n := min(len(rest), maxChunk+1-len(w.pending))
+		w.pending, rest = append(w.pending, rest[:n]...), rest[n:]
+		if end := bytes.LastIndexByte(w.pending, '\n'); end >= 0 {
+			w.flush(end, end+1)
+		} else if len(w.pending) > maxChunk {
+			for end = maxChunk; end > maxChunk-utf8.UTFMax && !utf8.RuneStart(w.pending[end]); {
+				end--
+			}
+			w.flush(end, end)
+		}
+	}
+	return len(p), nil
+}
+
+// flush stores what is pending before end, and keeps what is from rest on.
+func (w *writer) flush(end, rest int) {
+	w.book.add(w.stream, w.instance, w.pending[:end])
+	w.pending = append(w.pending[:0], w.pending[rest:]...)
+}
+
+// Close stores a last line that has no newline.
+func (w *writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := len(w.pending); n > 0 {
+		w.flush(n, n)
+	}
+	return nil
+}

@@ -1,0 +1,26 @@
+package tenant
+
+import (
+	"iter"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+)
+
+// Tenant returns a namespace's stay, or nil if it has none.
+func (m *Manager) Tenant(namespace string) *Tenant {
+	if s := m.stays.Get(namespace); s != nil {
+		return s.Tenant
+	}
+	return nil
+}
+
+// Phases yields every tenant's phase, in no order. It costs far less than Tenants.
+func (m *Manager) Phases() iter.Seq2[string, v1.Phase] {
+	return func(yield func(string, v1.Phase) bool) {
+		for name, s := range m.stays.All() {
+			if !yield(name, s.currentPhase()) {
+				return
+			}
+		}
+	}
+}
