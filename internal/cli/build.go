@@ -16,13 +16,16 @@ import (
 // awaitBuild waits until a package's build has ended, and returns why it failed.
 func (a *app) awaitBuild(ctx context.Context, key client.ObjectKey) error {
 	k := a.packages()
+	if p, err := k.awaitStatus(ctx, key); p.Spec.Source.Empty() {
+		return err
+	}
 	return a.await(ctx, 0, func(ctx context.Context) (string, error) {
 		var p v1.Package
 		if err := a.server.Get(ctx, key, &p); err != nil || p.Spec.Source.Empty() {
 			return "", err
 		}
 		// Until the condition is current, the status may be that of the last build.
-		if k.current(&p, v1.ConditionReady) != nil {
+		if k.caughtUp(ctx, &p) {
 			switch p.Status.BuildStatus {
 			case v1.BuildSucceeded, v1.BuildNone:
 				return "", nil

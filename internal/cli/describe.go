@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/spec"
@@ -74,43 +73,4 @@ func (a *app) problems(ctx context.Context, fn *v1.Function) []error {
 		problems = append(problems, a.functions().problem(now))
 	}
 	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
-}
-
-// settle waits until the server has caught up with a function and its code, so
-// that a call right after a change reaches what was changed.
-func (a *app) settle(ctx context.Context, fn *v1.Function) error {
-	if err := a.notTenant(ctx, fn.Namespace); err != nil {
-		return err
-	}
-	if name := fn.Spec.Package.PackageRef.Name; name != "" {
-		pkg, err := a.packages().find(ctx, name)
-		if err != nil {
-			return err
-		}
-		if err := a.awaitBuild(ctx, client.ObjectKeyFromObject(pkg)); err != nil {
-			// An earlier build goes on serving, and is then worth calling.
-			if pkg.Runnable().Empty() || ctx.Err() != nil {
-				return err
-			}
-			a.warnf("%v\nCalling the last build that succeeded.", err)
-		}
-	}
-	_, err := a.functions().awaitStatus(ctx, client.ObjectKeyFromObject(fn))
-	if _, slow := errors.AsType[*timeoutError](err); slow {
-		return nil // routers serve without the controller that writes statuses
-	}
-	return err
-}
-
-// awaitStatus returns an object once its status is about its present spec.
-func (k kind[T]) awaitStatus(ctx context.Context, key client.ObjectKey) (T, error) {
-	var obj T
-	err := k.await(ctx, noticeTime, func(ctx context.Context) (string, error) {
-		obj = k.blank()
-		if err := k.server.Get(ctx, key, obj); err != nil || k.current(obj, v1.ConditionReady) != nil {
-			return "", err
-		}
-		return fmt.Sprintf("the server to take up %s %q", k.noun, key.Name), nil
-	})
-	return obj, err
 }
