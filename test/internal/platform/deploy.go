@@ -20,7 +20,8 @@ var probe string
 
 // serveProbe makes a Node handler into the program of a container function.
 const serveProbe = `
-const server = require('node:http').createServer((request, response) => module.exports({request, response}));
+const exported = module.exports; // node -e takes module away once the script has run
+const server = require('node:http').createServer((request, response) => exported({request, response}));
 server.listen(8888);
 process.on('SIGTERM', () => server.close());
 `
