@@ -12,7 +12,7 @@ CRDS := internal/controlplane/crds
 sources = $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*')
 
 .DELETE_ON_ERROR:
-.PHONY: help build test test-tools soak generate lint lint-go lint-js lint-python lint-shell
+.PHONY: help build test test-tools soak bench generate lint lint-go lint-js lint-python lint-shell
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +28,11 @@ test: test-tools ## Run the unit tests, then the end-to-end tests
 # Smaller: make soak SOAK='-cycles=50 -tenants=500 -rest=5s -flood=5s'
 soak: build test-tools ## Measure churn, idle tenants and a flood against their targets
 	TENON_BINARY=$(CURDIR)/bin/tenon go test -C test/soak -v -parallel=1 -timeout=2h -soak $(SOAK)
+
+# Needs wrk and nginx. Shorter: make bench BENCH='-rounds=1 -turn=1s'
+bench: build ## Measure speed against nginx and Node, and draw the chart
+	TENON_BINARY=$(CURDIR)/bin/tenon go test -C test/bench -v -parallel=1 -timeout=30m -run-bench -chart=$(CURDIR)/docs/performance.svg $(BENCH)
+	go test -run='^$$' -bench=. -benchmem ./internal/route ./internal/proxy ./internal/server
 
 test-tools:
 	@hack/test-tools $(CACHE)

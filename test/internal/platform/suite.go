@@ -9,6 +9,8 @@
 //
 //	TENON_BINARY        a program to test, in place of one built from the checkout
 //	TENON_TEST_CLUSTER  if set, test the Tenon on the test cluster
+//	TENON_TEST_ROUTER   the router's URL of an install that runs already, in the
+//	                    cluster of KUBECONFIG, with its Node image in TENON_TEST_IMAGE
 package platform
 
 import (
@@ -42,7 +44,7 @@ type Suite struct {
 
 // Run runs the tests that suit the backend, and returns the exit code.
 func (s *Suite) Run(m *testing.M) int {
-	s.cluster = os.Getenv("TENON_TEST_CLUSTER") != ""
+	s.cluster = os.Getenv("TENON_TEST_CLUSTER") != "" || os.Getenv("TENON_TEST_ROUTER") != ""
 	s.binary = sync.OnceValues(s.build)
 	err := s.configure()
 	code := 0
@@ -177,7 +179,9 @@ func (s *Suite) sharedSite(t *testing.T) *site {
 
 func (s *Suite) startShared() error {
 	install := newStandalone
-	if s.cluster {
+	if os.Getenv("TENON_TEST_ROUTER") != "" {
+		install = newExternal
+	} else if s.cluster {
 		install = newCluster
 	}
 	installation, err := install(s)

@@ -1,0 +1,70 @@
+package bench_test
+
+import (
+	"encoding/json"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/test/internal/platform"
+)
+
+// recordBound adds a row for a figure that has a limit, rather than a contestant.
+func recordBound(work string, s series, limit float64) {
+	record(work, s, series{"the limit, %.0f", slices.Repeat([]float64{limit}, len(s.values))}, target{most: 1})
+}
+
+func TestStandaloneStart(t *testing.T) {
+	p := suite.Dedicated(t)
+	ready, idle := series{format: "%.0f ms"}, series{format: "%.0f MB"}
+	for range *rounds {
+		p.Stop()
+		ready.addTime(timed(func() { p.Start() }))
+		time.Sleep(*turn)
+		idle.add(memory(t, p.Standalone().PID(), "VmRSS"))
+	}
+	recordBound("`tenon serve` is ready", ready, 3000)
+	recordBound("Its idle memory", idle, 150)
+}
+
+func TestStandaloneLargeBody(t *testing.T) {
+	const size = 1 << 30
+	p, _, url := withTrivial(t)
+	grown := series{format: "%.1f MB"}
+	for range min(*rounds, 3) {
+		grown.add(growth(t, p.Standalone().PID(), func() {
+			req, err := http.NewRequest(http.MethodPut, url, io.LimitReader(rand.NewChaCha8([32]byte{}), size))
+			must(t, err)
+			resp, err := http.DefaultClient.Do(req)
+			must(t, err)
+			defer resp.Body.Close()
+			if n, err := io.Copy(io.Discard, resp.Body); n != size || err != nil {
+				t.Fatalf("got %s with %d bytes, error %v", resp.Status, n, err)
+			}
+		}))
+	}
+	recordBound("Memory for a 1 GiB body, up and down", grown, 20)
+}
+
+func TestStandaloneLargeArchive(t *testing.T) {
+	p := suite.Dedicated(t)
+	noise := make([]byte, 200<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	code := string(platform.Zip(map[string]string{"index.js": hello, "noise.bin": string(noise)}))
+	grown := series{format: "%.1f MB"}
+	for range min(*rounds, 3) {
+		n := p.Onboard("bench")
+		grown.add(growth(t, p.Standalone().PID(), func() {
+			var stored v1.Archive
+			reply := p.Admin().Do(platform.Request{Method: http.MethodPost, Path: "/api/tenants/" + n.Name + "/archives", Body: code})
+			must(t, json.Unmarshal([]byte(reply.Body), &stored))
+			n.Deploy("large", func(d *platform.Deployment) { d.Package.Deployment = stored })
+			n.WaitForBody("/large", "hello")
+		}))
+	}
+	recordBound("Memory to store and load a 200 MiB archive", grown, 50)
+}
