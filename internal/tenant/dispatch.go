@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -43,10 +44,7 @@ func (m *Manager) join(ctx context.Context, s *stay, f facts) error {
 		}
 	}
 	if first && !f.recorded() {
-		// The first call need not wait for this write, and the one after the join makes up for its failure.
-		var wg sync.WaitGroup
-		defer wg.Wait()
-		wg.Go(func() { _ = m.publish(context.WithoutCancel(ctx), m.facts(s.Name), s) })
+		defer m.publishIfSlow(ctx, s)()
 	}
 	if m.opts.Access != nil {
 		if err := s.run(partAccess, func() error { return m.opts.Access.Grant(ctx, s.Tenant) }); err != nil {
@@ -54,6 +52,22 @@ func (m *Manager) join(ctx context.Context, s *stay, f facts) error {
 		}
 	}
 	return m.dispatch(s, func(sub Subscriber) error { return sub.Join(ctx, s.Tenant) })
+}
+
+// publishIfSlow shows in the record that a join is going on, unless joined is called
+// first. Most joins are that quick, and the write would compete with them.
+func (m *Manager) publishIfSlow(ctx context.Context, s *stay) (joined func()) {
+	const slow = 100 * time.Millisecond
+	written := make(chan struct{})
+	timer := time.AfterFunc(slow, func() {
+		defer close(written)
+		_ = m.publish(context.WithoutCancel(ctx), m.facts(s.Name), s) // the write after the join makes up for a failure
+	})
+	return func() {
+		if !timer.Stop() {
+			<-written
+		}
+	}
 }
 
 // leave is join backwards: Leaves, cancel and wait, access, record.

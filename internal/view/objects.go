@@ -20,6 +20,9 @@ type Objects[T any] struct {
 	cache     *watch.Cache[T]
 	since     time.Time // when the cache began to watch
 
+	checking sync.Mutex // guards fresh; those who open the view together share one check
+	fresh    bool
+
 	mu       sync.Mutex // guards watchers
 	watchers []func(name string)
 }
@@ -58,11 +61,14 @@ func (o *Objects[T]) size() int { return len(o.List()) }
 // may lag behind that of Namespaces. Only an object no younger than its
 // namespace is suspect, and only in a watch that is older, so most joins ask
 // the server nothing.
-func (o *Objects[T]) awaitFresh(ctx context.Context, namespaceCreated time.Time) error {
+func (o *Objects[T]) awaitFresh(ctx context.Context, namespaceCreated time.Time) (err error) {
 	const clockSkew = 5 * time.Second
-	if o.since.After(namespaceCreated.Add(clockSkew)) {
+	o.checking.Lock()
+	defer o.checking.Unlock()
+	if o.fresh || o.since.After(namespaceCreated.Add(clockSkew)) {
 		return nil
 	}
+	defer func() { o.fresh = err == nil }()
 	suspects := map[types.UID]bool{}
 	for _, obj := range o.List() {
 		if meta := watch.Meta(obj); !meta.GetCreationTimestamp().After(namespaceCreated) {
