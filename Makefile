@@ -9,7 +9,7 @@ CONDA := $(CACHE)/linters/$(firstword $(shell echo $(CONDA_LINTERS) | cksum))/bi
 NODE_MODULES := $(CACHE)/js/$(firstword $(shell cksum hack/js/package-lock.json))/node_modules
 
 CRDS := internal/controlplane/crds
-sources = $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*')
+sources = $(shell git ls-files --cached --others --exclude-standard -- $(1) ':!:*/testdata/*' ':!:*/third_party/*')
 
 .DELETE_ON_ERROR:
 .PHONY: help build test test-tools soak bench generate lint lint-go lint-js lint-python lint-shell

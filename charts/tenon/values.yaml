@@ -112,6 +112,20 @@ networkPolicy:
   # -- More peers that may reach the admin port, such as Prometheus.
   adminFrom: []
 
+monitoring:
+  # -- For the Prometheus Operator. Add Prometheus to networkPolicy.adminFrom too.
+  serviceMonitor: false
+  # -- Alert rules, as a PrometheusRule.
+  alerts: false
+  # -- For those two, if your Prometheus picks them by label: {release: prometheus}.
+  labels: {}
+  # -- A ConfigMap that Grafana's sidecar loads a dashboard from.
+  dashboard: false
+
+console:
+  # -- Lets the controller label namespaces, which the console's Enable and Disable need.
+  editTenants: true
+
 # -- Set to false to manage the CRDs yourself.
 installCRDs: true
 # -- Set to false to make the Secret fission-internal-auth yourself, as you must if
