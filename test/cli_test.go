@@ -281,6 +281,21 @@ func TestCLILooksAtTheServer(t *testing.T) {
 	p.Run(lost).Fails("tenon serve", "KUBECONFIG")
 }
 
+func TestStandaloneCLIReachesARouterThatServesTLS(t *testing.T) {
+	chain, key, _ := certificateFor(t, "fn.test")
+	certFile, keyFile := filepath.Join(t.TempDir(), "tls.crt"), filepath.Join(t.TempDir(), "tls.key")
+	if err := errors.Join(os.WriteFile(certFile, chain, 0o600), os.WriteFile(keyFile, key, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	p := suite.Dedicated(t, "--tls-cert="+certFile, "--tls-key="+keyFile)
+	p.CLI("check").OK("√ the router answers")
+
+	// An address of the user's own has nothing but its certificate to vouch for it.
+	check := p.Command("check")
+	check.Env = append(check.Env, "FISSION_ROUTER_URL="+p.Endpoints().Router)
+	p.Run(check).Fails("certificate")
+}
+
 // This is what Fission's CLI does with the variables.
 func TestCLIShellenv(t *testing.T) {
 	p := suite.Shared(t)

@@ -104,7 +104,7 @@ func (a *app) connect() error {
 	a.namespace = cmp.Or(a.namespaceFlag, os.Getenv("FISSION_DEFAULT_NAMESPACE"), current, metav1.NamespaceDefault)
 	a.host = config.Host
 	config.WarningHandler = rest.NewWarningWriter(a.errOut, rest.WarningWriterOptions{Deduplicate: true})
-	a.server, err = conn.New(config, cmp.Or(os.Getenv("TENON_NAMESPACE"), os.Getenv("FISSION_NAMESPACE"), admin.DefaultNamespace))
+	a.server, err = conn.New(config, cmp.Or(os.Getenv("TENON_NAMESPACE"), os.Getenv("FISSION_NAMESPACE"), admin.DefaultNamespace), a.namespace)
 	return err
 }
 

@@ -29,11 +29,11 @@ import (
 func (a *app) askRouter(ctx context.Context, method, path string, body io.Reader, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, noticeTime)
 	defer cancel()
-	base := strings.TrimSuffix(os.Getenv("FISSION_ROUTER_URL"), "/")
+	base, via := strings.TrimSuffix(os.Getenv("FISSION_ROUTER_URL"), "/"), http.DefaultClient
 	if base == "" {
 		err := a.connect()
 		if err == nil {
-			base, err = a.server.RouterURL(ctx)
+			base, via, err = a.server.Router(ctx)
 		}
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ func (a *app) askRouter(ctx context.Context, method, path string, body io.Reader
 	if token := os.Getenv("FISSION_AUTH_TOKEN"); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	return conn.DoJSON(req, out)
+	return conn.DoJSON(via, req, out)
 }
 
 // serverInfo is the router's /_version.

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/trigger/schedule"
 )
 
 const cronUsage = "schedule: five fields, six with seconds first, or a name such as @hourly or @every 90s"
@@ -31,10 +31,10 @@ func (a *app) timers() kind[*v1.TimeTrigger] {
 func (a *app) timerCommand() *cobra.Command {
 	k := a.timers()
 	show := command("showschedule|show", "Show when a schedule is next due", `tenon timetrigger showschedule --cron "0 3 * * *" --round 5`)
-	schedule := option(show, "cron", "", cronUsage)
+	cron := option(show, "cron", "", cronUsage)
 	rounds := option(show, "round", 1, "how many times to show")
 	require(show, "cron")
-	show.RunE = func(cmd *cobra.Command, _ []string) error { return a.printSchedule(cmd.Context(), *schedule, *rounds) }
+	show.RunE = func(cmd *cobra.Command, _ []string) error { return a.printSchedule(cmd.Context(), *cron, *rounds) }
 
 	return group("timetrigger|tt|timer", "Call functions on a schedule",
 		k.create(command("create", "Create a time trigger", k.example("create")+` --function report --cron "0 3 * * *"`), a.timerForm),
@@ -45,9 +45,9 @@ func (a *app) timerCommand() *cobra.Command {
 
 func (a *app) timerForm(f *form[*v1.TimeTrigger]) {
 	targetFlag(a, f, func(t *v1.TimeTrigger) *v1.FunctionReference { return &t.Spec.FunctionReference })
-	convert(f, "cron", "", cronUsage, func(t *v1.TimeTrigger, schedule string) error {
-		t.Spec.Cron = schedule
-		_, err := parseCron(schedule)
+	convert(f, "cron", "", cronUsage, func(t *v1.TimeTrigger, cron string) error {
+		t.Spec.Cron = cron
+		_, err := parseCron(cron)
 		return err
 	})
 	f.require("cron")
@@ -80,23 +80,16 @@ func targetFlag[T client.Object](a *app, f *form[T], field func(T) *v1.FunctionR
 	})
 }
 
-func parseCron(text string) (cron.Schedule, error) {
-	// The parser panics on a zone with nothing after it.
-	if strings.Contains(text, "TZ=") && !strings.Contains(text, " ") {
-		return nil, fmt.Errorf("--cron %q has a zone but no schedule", text)
-	}
-	schedule, err := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor).Parse(text)
+func parseCron(text string) (schedule.Schedule, error) {
+	parsed, err := schedule.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("--cron %q: %w", text, err)
+		return parsed, fmt.Errorf("--cron %q: %w", text, err)
 	}
-	if schedule.Next(time.Now()).IsZero() {
-		return nil, fmt.Errorf("--cron %q is never due", text)
-	}
-	return schedule, nil
+	return parsed, nil
 }
 
 func (a *app) printSchedule(ctx context.Context, text string, rounds int) error {
-	schedule, err := parseCron(text)
+	due, err := parseCron(text)
 	if err != nil {
 		return err
 	}
@@ -108,7 +101,7 @@ func (a *app) printSchedule(ctx context.Context, text string, rounds int) error 
 	}
 	a.printf("Current Server Time: \t%s", now.Format(time.RFC3339))
 	for i := range rounds {
-		now = schedule.Next(now)
+		now = due.Next(now)
 		a.printf("Next %d invocation: \t%s", i+1, now.Format(time.RFC3339))
 	}
 	return nil

@@ -55,7 +55,7 @@ func (c *Conn) Call(ctx context.Context, method, namespace, path string, out any
 	if err != nil {
 		return err
 	}
-	return DoJSON(req, out)
+	return DoJSON(http.DefaultClient, req, out)
 }
 
 // Tenant returns the ledger of a namespace, whether or not it is a tenant.
@@ -76,7 +76,7 @@ func (c *Conn) Upload(ctx context.Context, namespace string, content io.Reader, 
 		return stored, err
 	}
 	req.ContentLength = int64(size)
-	err = DoJSON(req, &stored)
+	err = DoJSON(http.DefaultClient, req, &stored)
 	return stored, err
 }
 
@@ -99,8 +99,10 @@ func Failure(resp *http.Response) *StatusError {
 }
 
 // Do sends req, and returns the body of a success or else a *StatusError.
-func Do(req *http.Request) (io.ReadCloser, error) {
-	resp, err := http.DefaultClient.Do(req)
+func Do(req *http.Request) (io.ReadCloser, error) { return do(http.DefaultClient, req) }
+
+func do(via *http.Client, req *http.Request) (io.ReadCloser, error) {
+	resp, err := via.Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -112,8 +114,8 @@ func Do(req *http.Request) (io.ReadCloser, error) {
 }
 
 // DoJSON is Do for a reply in JSON, which it decodes into out unless that is nil.
-func DoJSON(req *http.Request, out any) error {
-	body, err := Do(req)
+func DoJSON(via *http.Client, req *http.Request, out any) error {
+	body, err := do(via, req)
 	if err != nil {
 		return err
 	}

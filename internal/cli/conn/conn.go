@@ -3,7 +3,9 @@ package conn
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -28,19 +30,21 @@ type Conn struct {
 	Home string
 
 	config    *rest.Config
+	namespace string // the one that the user works in
 	endpoints *Endpoints
 	tunnels   map[string]*tunnel                             // by component
 	tokens    map[string]authenticationv1.TokenRequestStatus // by namespace
 }
 
-// New returns a Conn to the Tenon in the namespace home. It calls nothing yet.
-func New(config *rest.Config, home string) (*Conn, error) {
+// New returns a Conn to the Tenon in the namespace home, for a user who works in
+// namespace. It calls nothing yet.
+func New(config *rest.Config, home, namespace string) (*Conn, error) {
 	c, err := kube.NewClient(config)
 	if err != nil {
 		return nil, err
 	}
 	return &Conn{
-		WithWatch: c, Home: home, config: config,
+		WithWatch: c, Home: home, config: config, namespace: namespace,
 		tunnels: map[string]*tunnel{}, tokens: map[string]authenticationv1.TokenRequestStatus{},
 	}, nil
 }
@@ -65,10 +69,14 @@ func (e Endpoints) Standalone() bool { return e.Admin != "" }
 func (c *Conn) Endpoints(ctx context.Context) (Endpoints, error) {
 	if c.endpoints == nil {
 		var published corev1.ConfigMap
-		err := c.Get(ctx, client.ObjectKey{Namespace: c.Home, Name: admin.EndpointsName}, &published)
+		read := func(home string) error {
+			return c.visit(ctx, func(as client.Reader, _ *rest.Config) error {
+				return as.Get(ctx, client.ObjectKey{Namespace: home, Name: admin.EndpointsName}, &published)
+			})
+		}
+		err := read(c.Home)
 		// Scripts written for Fission name its namespace.
-		if err != nil && c.Home != admin.DefaultNamespace &&
-			c.Get(ctx, client.ObjectKey{Namespace: admin.DefaultNamespace, Name: admin.EndpointsName}, &published) == nil {
+		if err != nil && c.Home != admin.DefaultNamespace && read(admin.DefaultNamespace) == nil {
 			c.Home, err = admin.DefaultNamespace, nil
 		}
 		if apierrors.IsNotFound(err) {
@@ -95,13 +103,22 @@ func (c *Conn) AdminURL(ctx context.Context) (string, error) {
 	return c.forward(ctx, "controller", 8880)
 }
 
-// RouterURL returns a URL at which this process can reach the public listener.
-func (c *Conn) RouterURL(ctx context.Context) (string, error) {
+// Router returns a URL at which this process can reach the public listener, and
+// the client to call it with.
+func (c *Conn) Router(ctx context.Context) (string, *http.Client, error) {
 	e, err := c.Endpoints(ctx)
-	if err != nil || e.Standalone() {
-		return e.Router, err
+	base := e.Router
+	if err == nil && !e.Standalone() {
+		if base, err = c.forward(ctx, "router", 8888); strings.HasPrefix(e.Router, "https:") {
+			base = strings.Replace(base, "http:", "https:", 1)
+		}
 	}
-	return c.forward(ctx, "router", 8888)
+	if err != nil || !strings.HasPrefix(base, "https://127.0.0.1:") {
+		return base, http.DefaultClient, err
+	}
+	// The certificate is for the router's public names. Here it is the API server,
+	// with its tunnel or the address it gave, that says who answers.
+	return base, &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}, nil
 }
 
 // AdminToken returns a token that the admin API takes for a namespace or, if
@@ -114,9 +131,10 @@ func (c *Conn) AdminToken(ctx context.Context, namespace string) (string, error)
 	if known, ok := c.tokens[namespace]; ok && time.Until(known.ExpirationTimestamp.Time) > time.Minute {
 		return known.Token, nil
 	}
-	token, err := c.requestToken(ctx, c.Home, "tenon-admin")
+	token, err := c.requestToken(ctx, c.Home, "tenon-admin", "tenon")
 	if apierrors.IsForbidden(err) && namespace != "" {
-		token, err = c.requestToken(ctx, namespace, "tenon-client")
+		c.namespace = namespace // specs may name another than the current one
+		token, err = c.requestToken(ctx, namespace, "tenon-client", "tenon")
 		if apierrors.IsNotFound(err) { // the account comes and goes with the tenant
 			return "", &NotTenantError{namespace}
 		}
@@ -128,8 +146,29 @@ func (c *Conn) AdminToken(ctx context.Context, namespace string) (string, error)
 	return token.Token, nil
 }
 
-func (c *Conn) requestToken(ctx context.Context, namespace, account string) (authenticationv1.TokenRequestStatus, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: []string{"tenon"}}}
+// visit does something in Tenon's own namespace: as the user or, if that fails,
+// as the tenant's ServiceAccount, which may do there what the CLI needs.
+func (c *Conn) visit(ctx context.Context, do func(client.Reader, *rest.Config) error) error {
+	err := do(c, c.config)
+	if err == nil || apierrors.IsNotFound(err) {
+		return err
+	}
+	token, refused := c.requestToken(ctx, c.namespace, "tenon-client")
+	if refused != nil {
+		return err
+	}
+	config := rest.AnonymousClientConfig(c.config)
+	config.BearerToken = token.Token
+	account, err := kube.NewClient(config)
+	if err != nil {
+		return err
+	}
+	return do(account, config)
+}
+
+// requestToken returns a token for the audiences or, with none, for Kubernetes itself.
+func (c *Conn) requestToken(ctx context.Context, namespace, account string, audiences ...string) (authenticationv1.TokenRequestStatus, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{Audiences: audiences}}
 	err := c.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: account}}, request)
 	return request.Status, err
 }

@@ -37,42 +37,53 @@ func (c *Conn) forward(ctx context.Context, component string, port int) (string,
 			return t.url, nil
 		}
 	}
-	pod, err := c.readyPod(ctx, component)
-	if err != nil {
+	var t *tunnel
+	if err := c.visit(ctx, func(as client.Reader, config *rest.Config) error {
+		pod, err := c.readyPod(ctx, as, component)
+		if err == nil {
+			t, err = c.dig(config, pod, port)
+		}
+		return err
+	}); err != nil {
 		return "", err
 	}
-	dialer, err := c.dialer(pod)
+	c.tunnels[component] = t
+	return t.url, nil
+}
+
+func (c *Conn) dig(config *rest.Config, pod string, port int) (*tunnel, error) {
+	dialer, err := c.dialer(config, pod)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	t := &tunnel{stop: make(chan struct{}), done: make(chan struct{})}
 	ready := make(chan struct{})
 	forwarder, err := portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{fmt.Sprintf("0:%d", port)}, t.stop, ready, io.Discard, io.Discard)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	go func() {
 		defer close(t.done)
 		t.err = forwarder.ForwardPorts()
 	}()
-	c.tunnels[component] = t
 	select {
 	case <-ready:
 	case <-t.done:
-		return "", fmt.Errorf("forward a port to pod %s/%s: %w", c.Home, pod, t.err)
+		return nil, fmt.Errorf("forward a port to pod %s/%s: %w", c.Home, pod, t.err)
 	}
 	ports, err := forwarder.GetPorts()
 	if err != nil {
-		return "", err
+		t.close()
+		return nil, err
 	}
 	t.url = fmt.Sprintf("http://127.0.0.1:%d", ports[0].Local)
-	return t.url, nil
+	return t, nil
 }
 
-func (c *Conn) readyPod(ctx context.Context, component string) (string, error) {
+func (c *Conn) readyPod(ctx context.Context, as client.Reader, component string) (string, error) {
 	var pods corev1.PodList
 	ours := client.MatchingLabels{"app.kubernetes.io/name": "tenon", "app.kubernetes.io/component": component}
-	if err := c.List(ctx, &pods, client.InNamespace(c.Home), ours); err != nil {
+	if err := as.List(ctx, &pods, client.InNamespace(c.Home), ours); err != nil {
 		return "", fmt.Errorf("find Tenon's %s: %w", component, err)
 	}
 	for _, pod := range pods.Items {
@@ -86,17 +97,17 @@ func (c *Conn) readyPod(ctx context.Context, component string) (string, error) {
 }
 
 // dialer tries WebSockets, which pass more proxies, and then SPDY, as kubectl does.
-func (c *Conn) dialer(pod string) (httpstream.Dialer, error) {
-	server, _, err := rest.DefaultServerUrlFor(c.config)
+func (c *Conn) dialer(config *rest.Config, pod string) (httpstream.Dialer, error) {
+	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
 	target := server.JoinPath("/api/v1/namespaces", c.Home, "pods", pod, "portforward")
-	transport, upgrader, err := spdy.RoundTripperFor(c.config)
+	transport, upgrader, err := spdy.RoundTripperFor(config)
 	if err != nil {
 		return nil, err
 	}
-	webSocket, err := portforward.NewSPDYOverWebsocketDialer(target, c.config)
+	webSocket, err := portforward.NewSPDYOverWebsocketDialer(target, config)
 	if err != nil {
 		return nil, err
 	}
