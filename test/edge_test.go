@@ -173,7 +173,14 @@ func TestCallsNeedATokenButTriggersAndProbesDoNot(t *testing.T) {
 
 func TestStandaloneServesARouteButMakesNoIngress(t *testing.T) {
 	shop := suite.Shared(t).Onboard("shop")
-	shop.Deploy("hello", func(d *platform.Deployment) { d.Trigger.CreateIngress = true })
+	path := "/" + shop.Name
+	shop.Deploy("hello", platform.At(path), func(d *platform.Deployment) { d.Trigger.CreateIngress = true })
 	shop.WaitForProblem(&v1.HTTPTrigger{}, "hello", "Unsupported", "createingress")
-	shop.WaitForBody("/hello", "hello")
+	shop.WaitForBody(path, "hello")
+
+	// One problem does not hide another.
+	rival := platform.Route(path, "hello")
+	rival.CreateIngress = true
+	shop.AddRoute("rival", rival)
+	shop.WaitForProblem(&v1.HTTPTrigger{}, "rival", "RouteConflict", "createingress")
 }

@@ -3,6 +3,7 @@ package routing
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -72,6 +73,9 @@ func (s *site) rebuild() {
 	for name, e := range entries {
 		if e.serving != nil {
 			e.problem = s.conflict(e)
+			if check := s.dir.opts.Check; check != nil {
+				e.problem = errors.Join(e.problem, check(e.trigger))
+			}
 		}
 		old := before[name]
 		if old == nil || !old.queued || old.trigger != e.trigger || old.serving != e.serving || fmt.Sprint(old.problem) != fmt.Sprint(e.problem) {
@@ -155,9 +159,6 @@ func (s *site) conflict(e *entry) error {
 	if s.dir.opts.SharedRoutes && s.dir.space.Rival(e.serving) != nil {
 		return condition.Errorf(reasonConflict, "another tenant's earlier route serves %s on shared hosts; call this one at the host %s%s, or change its path",
 			e.serving.Path, s.tenant.Name, s.dir.suffix)
-	}
-	if check := s.dir.opts.Check; check != nil {
-		return check(e.trigger)
 	}
 	return nil
 }
