@@ -90,7 +90,7 @@ func (s canaryShop) waitForEvents(want ...string) {
 	})
 }
 
-func TestAHealthyCanaryReaches100AcrossARestart(t *testing.T) {
+func TestStandaloneCanaryReaches100AcrossARestart(t *testing.T) {
 	p := suite.Dedicated(t)
 	shop := newCanaryShop(t, p, platform.Answer("new"))
 	shop.Apply(canaryOf("rollout", 40))
@@ -109,7 +109,7 @@ func TestAHealthyCanaryReaches100AcrossARestart(t *testing.T) {
 	shop.WaitForLedger("to measure no more", func(l admin.Tenant) bool { return l.Holds["canaries"] == 0 })
 }
 
-func TestAFailingCanaryRollsBack(t *testing.T) {
+func TestAFailingCanaryRollsBackAndAHealthyOneReaches100(t *testing.T) {
 	p := suite.Shared(t)
 	shop := newCanaryShop(t, p, alwaysFails)
 	shop.Apply(canaryOf("rollout", 50))

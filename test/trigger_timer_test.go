@@ -140,7 +140,7 @@ func TestABadTimerSaysWhyAndTicksOncePutRight(t *testing.T) {
 	shop.WaitForReady(&v1.TimeTrigger{}, "often")
 }
 
-func TestNoTickIsDoubledAcrossACrash(t *testing.T) {
+func TestStandaloneDoublesNoTickAcrossACrash(t *testing.T) {
 	p := suite.Dedicated(t)
 	shop, in := p.Onboard("shop"), newInbox(t, p)
 	in.deploy(shop, "report")

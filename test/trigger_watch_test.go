@@ -83,7 +83,7 @@ func TestAWatchTellsOfItsOwnObjectsInOrder(t *testing.T) {
 	}
 }
 
-func TestASlowWatcherHoldsUpNoOtherAndGetsTheLatestState(t *testing.T) {
+func TestStandaloneSlowWatcherHoldsUpNoOtherAndGetsTheLatestState(t *testing.T) {
 	const changes = 300
 	p := suite.Shared(t)
 	shop, slow, quick := p.Onboard("shop"), newInbox(t, p), newInbox(t, p)
