@@ -195,6 +195,12 @@ func TestCLISaysThatANamespaceIsNoTenant(t *testing.T) {
 	cli(scratch, "tenant enable").OK()
 	cli(scratch, "fn test --name greet").OK("hello")
 	cli(scratch, "tenant list").OK(scratch.Name)
+
+	// The function is still Ready, from the stay before.
+	cli(scratch, "tenant disable --wait").OK()
+	cli(scratch, "fn test --name greet").Fails(fix...)
+	cli(scratch, "tenant enable").OK()
+	cli(scratch, "fn test --name greet").OK("hello")
 }
 
 func TestCLISaysWhyAFunctionDoesNotAnswer(t *testing.T) {

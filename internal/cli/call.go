@@ -93,6 +93,35 @@ func (a *app) test(ctx context.Context, fn *v1.Function, c call) error {
 
 // call returns a function's own reply, whatever its status, or else why there is none.
 func (a *app) call(ctx context.Context, fn *v1.Function, c call) (*http.Response, error) {
+	var resp *http.Response
+	err := a.await(ctx, noticeTime, func(ctx context.Context) (_ string, err error) {
+		a.progress.Show("Calling %s", fn.Name)
+		if resp, err = a.send(ctx, fn, c); err != nil || !fromRouter(resp) || resp.StatusCode != http.StatusNotFound {
+			return "", err
+		}
+		// Each router hears of a new function or tenant by itself. The call has not run.
+		resp.Body.Close()
+		return fmt.Sprintf("the router to hear of function %q", fn.Name), a.notTenant(ctx, fn.Namespace)
+	})
+	if _, unheard := errors.AsType[*timeoutError](err); !unheard {
+		if err != nil || !fromRouter(resp) {
+			return resp, err
+		}
+		defer resp.Body.Close()
+		err = fmt.Errorf("function %q did not answer (%s): %w", fn.Name, resp.Status, conn.Failure(resp))
+	}
+	for _, problem := range a.problems(ctx, fn) {
+		if _, cause, _ := strings.Cut(problem.Error(), "): "); cause == "" || !strings.Contains(err.Error(), cause) {
+			err = errors.Join(err, problem)
+		}
+	}
+	return nil, err
+}
+
+// fromRouter reports whether the router answered in a function's place.
+func fromRouter(resp *http.Response) bool { return resp.Header.Get("X-Fission-Component") != "" }
+
+func (a *app) send(ctx context.Context, fn *v1.Function, c call) (*http.Response, error) {
 	subpath, query, _ := strings.Cut(c.subpath, "?")
 	req, err := a.server.NewRequest(ctx, c.method, fn.Namespace, "/functions/"+fn.Name+"/call/"+strings.TrimPrefix(subpath, "/"), strings.NewReader(c.body))
 	if err != nil {
@@ -106,22 +135,5 @@ func (a *app) call(ctx context.Context, fn *v1.Function, c call) (*http.Response
 		req.Header[name] = values
 	}
 	req.Host = cmp.Or(c.header.Get("Host"), req.Host)
-
-	a.progress.Show("Calling %s", fn.Name)
-	defer a.progress.Clear()
-	resp, err := http.DefaultTransport.RoundTrip(req) // which follows no redirect
-	if err != nil {
-		return nil, err
-	}
-	if resp.Header.Get("X-Fission-Component") == "" {
-		return resp, nil
-	}
-	defer resp.Body.Close()
-	failure := fmt.Errorf("function %q did not answer (%s): %w", fn.Name, resp.Status, conn.Failure(resp))
-	for _, problem := range a.problems(ctx, fn) {
-		if _, cause, _ := strings.Cut(problem.Error(), "): "); cause == "" || !strings.Contains(failure.Error(), cause) {
-			failure = errors.Join(failure, problem)
-		}
-	}
-	return nil, failure
+	return http.DefaultTransport.RoundTrip(req) // which follows no redirect
 }
