@@ -3,7 +3,9 @@ package kube
 
 import (
 	"fmt"
+	"log/slog"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -21,5 +23,7 @@ func NewClient(config *rest.Config) (client.WithWatch, error) {
 	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // a limit here would be shared by all tenants; the server has its own
-	return client.NewWithWatch(config, client.Options{Scheme: scheme})
+	// Left to itself, the client logs through a global, and complains if that is not set.
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	return client.NewWithWatch(config, client.Options{Scheme: scheme, Log: logr.FromSlogHandler(slog.DiscardHandler)})
 }

@@ -8,10 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/tenon-faas/tenon/internal/kube"
 )
@@ -39,7 +37,6 @@ func (s *site) start(flags []string) error {
 	if err != nil {
 		return err
 	}
-	log.SetLogger(logr.Discard())
 	s.kube, err = kube.NewClient(config)
 	return err
 }
