@@ -80,6 +80,7 @@ func (rt *Router) invoke(c *call, namespace, name string) {
 			why = fail(drainEnded, "the router stopped, and the drain timeout passed")
 		}
 		s.refusals[why.kind].Add(1)
+		s.logFailure(c, name, why)
 		if !answered {
 			c.refuse(why)
 		}

@@ -25,6 +25,7 @@ type site struct {
 	functions tenant.Map[function] // by name; those that were called or granted
 	ticks     *work.Queue[string]
 	refusals  [failureKinds]atomic.Uint64
+	warnedAt  atomic.Int64 // Unix time of the last failure that was logged as a warning
 
 	ctx context.Context // of calls; ends with the drain
 	cut context.CancelFunc
