@@ -10,6 +10,7 @@
 //	GET  /api/tenants/{namespace}/functions/{name}/logs   a LogLine on each line
 //	POST /api/tenants/{namespace}/token                   Token
 //	POST /api/token                                       Token, for every namespace
+//	POST /api/tenants/{namespace}/ticket, /api/ticket     Ticket
 package admin
 
 import (
@@ -69,6 +70,11 @@ type LogLine struct {
 // Token lets its bearer call /fission-function/ on the public listener.
 type Token struct {
 	Token string `json:"token"`
+}
+
+// Ticket signs the console in, once, with the token that it was asked for with.
+type Ticket struct {
+	Ticket string `json:"ticket"`
 }
 
 // Error is why a request failed.

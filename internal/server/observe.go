@@ -8,7 +8,10 @@ import (
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/activity"
+	"github.com/tenon-faas/tenon/internal/console"
+	"github.com/tenon-faas/tenon/internal/executor"
 	"github.com/tenon-faas/tenon/internal/logs"
+	"github.com/tenon-faas/tenon/internal/router"
 	"github.com/tenon-faas/tenon/internal/tenant"
 	"github.com/tenon-faas/tenon/internal/view"
 )
@@ -27,6 +30,15 @@ func (n *Node) addObservation() func(t *tenant.Tenant, function, instanceID stri
 	traffic := activity.NewTraffic(n.routerStats, tenants)
 	n.runners = append(n.runners, traffic.Run)
 	n.holders = append(n.holders, store.Holds, traffic.Holds)
+
+	pages := console.New(console.Options{
+		Client: n.opts.Client, Hub: n.hub, Tenants: tenants, Ledger: ledger{n}, History: history, Traffic: traffic, Stats: n.routerStats,
+		Usage:        func(namespace string) executor.Usage { return n.Executor.Usage(namespace) },
+		Functions:    router.NewClient(n.opts.Controller.InternalURL, n.opts.Key),
+		TenantDomain: n.opts.TenantDomain, Namespaces: n.opts.Namespaces,
+	})
+	pages.Mount(n.Admin)
+	maps.Copy(n.api, pages.Routes())
 	return store.Writer
 }
 
