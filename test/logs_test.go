@@ -73,6 +73,16 @@ func TestLogsBeginWithLoadingAndOutliveTheInstance(t *testing.T) {
 	}
 }
 
+func TestLogsAreKeptForEveryExecutor(t *testing.T) {
+	suite.Executors(t, func(_ *testing.T, p *platform.Platform, executor platform.Option) {
+		shop := p.Onboard("shop")
+		shop.Deploy("greet", executor, platform.Code(platform.Node,
+			`console.log('loading'); module.exports = async ({response}) => { console.error('called'); response.end('said'); };`))
+		shop.WaitForBody("/greet", "said")
+		waitForLogs(p, shop, "greet", "loading\n", "called\n")
+	})
+}
+
 func TestLogsCanBeFollowedAndAreBounded(t *testing.T) {
 	p := suite.Shared(t)
 	shop := p.Onboard("shop")

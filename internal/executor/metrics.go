@@ -151,6 +151,9 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 		for name, n := range s.counts {
 			add(m.starts, prometheus.CounterValue, n.starts, name)
 			add(m.failures, prometheus.CounterValue, n.failures, name)
+			if s.functions[name] == nil {
+				add(m.instances, prometheus.GaugeValue, 0, name)
+			}
 			if n.ended > 0 {
 				buckets := map[float64]uint64{}
 				for i, within := range n.endedWithin {
