@@ -119,7 +119,7 @@ func openEvents(t *testing.T, p *platform.Platform, n *platform.Tenant, path str
 			return err
 		}
 		req.Host, req.Close = n.Name+".localhost", true
-		resp, err := (&http.Client{Timeout: platform.Patience}).Do(req) //nolint:bodyclose // the cleanup closes it
+		resp, err := (&http.Client{Timeout: platform.Patience}).Do(req)
 		if err != nil {
 			return err
 		}
