@@ -103,14 +103,16 @@ func TestClusterLeaderIsKilled(t *testing.T) {
 
 	// One tenant is caught in its drain, and one in its join.
 	leaving := p.Onboard("leaving")
-	leaving.Deploy("hello")
-	leaving.WaitForBody("/hello", "hello")
+	leavingPaths := clusterDeployAll(p, leaving)
 	joining := p.Namespace("joining")
 	joining.Deploy("hello")
 	joining.Kubectl("create", "rolebinding", "tenon-router", "--clusterrole=view", "--user=someone").OK()
 	joining.Label(v1.LabelManaged, "true")
 	joining.WaitForProblem(&v1.FissionTenant{}, joining.Name, "tenon-router", "is not Tenon's")
-	last := leaving.Hold("/hello", 15*time.Second)
+	var last []*platform.Call
+	for _, path := range leavingPaths {
+		last = append(last, leaving.Hold(path, 20*time.Second)) // past the election
+	}
 	leaving.Offboard()
 	leaving.WaitForPhase(v1.PhaseDraining)
 
@@ -123,7 +125,9 @@ func TestClusterLeaderIsKilled(t *testing.T) {
 		t.Errorf("cold starts resumed after %v, want 20s at most", took)
 	}
 	joining.WaitForBody("/hello", "hello")
-	last.Expect("hello")
+	for i, call := range last {
+		call.Expect(leavingPaths[i][1:])
+	}
 	leaving.WaitForNothingHeld()
 	stop()
 	clusterExpectKept(t, shop, warm)

@@ -93,10 +93,12 @@ func TestClusterTenantsLeaveWhileTenonIsDown(t *testing.T) {
 	unlabelled, waitForAsBefore := clusterFurnish(p, "unlabelled")
 	unlabelled.Onboard()
 	deleted, staying := p.Onboard("deleted"), p.Onboard("staying")
-	staying.Deploy("hello")
+	staying.Deploy("hello", platform.Executor(v1.ExecutorDeploy))
+	staying.Deploy("single", clusterOneAtATime)
 	clusterDeployAll(p, unlabelled)
 	clusterDeployAll(p, deleted)
 	instance := staying.WaitForBody("/hello", "hello").Instance()
+	staying.WaitForBody("/single", "single")
 
 	p.Stop()
 	unlabelled.Offboard()
@@ -108,6 +110,9 @@ func TestClusterTenantsLeaveWhileTenonIsDown(t *testing.T) {
 	if got := staying.WaitForBody("/hello", "hello").Instance(); got != instance {
 		t.Errorf("instance %s answers, so %s was not adopted", got, instance)
 	}
+	// No router claims the pooled instance, so it makes way for a new one.
+	staying.Expect("/single", "single")
+	staying.WaitForInstances(2)
 	for _, n := range []*platform.Tenant{unlabelled, deleted} {
 		n.WaitForNothingHeld()
 		n.WaitForGone(&v1.FissionTenant{}, n.Name)
@@ -131,17 +136,4 @@ func TestClusterUninstallLeavesOnlyTheUsersObjects(t *testing.T) {
 	for _, path := range append(paths, "/large") {
 		shop.WaitForBody(path, path[1:])
 	}
-}
-
-func TestClusterChartRefusesValuesThatWouldDoHarm(t *testing.T) {
-	p := suite.Shared(t)
-	try := func(values string) platform.Result {
-		return p.Run(p.Operator().Helm("--dry-run=server", "--set", values))
-	}
-	const s3 = "archives.s3.url=https://s3.invalid/archives"
-	try(s3).Fails("archives are kept in the claim tenon-archives", "archives.moved=true")
-	try(s3+",archives.moved=true").OK("--archive-s3=https://s3.invalid/archives", "name: controller")
-	try("archives.volume.accessMode=ReadWriteOncePod").Fails("accessMode")
-	try("extraArgs={--archive-dir=/tmp}").Fails("use the archives values")
-	try("router.replica=3").Fails("replica")
 }

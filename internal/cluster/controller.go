@@ -145,7 +145,16 @@ func (c *controller) lead(ctx context.Context) error {
 		defer c.requests.local.Store(nil)
 		return routers.Run(ctx, listener, node.Executor)
 	}
-	return runStages(ctx, after(node.Ready(), serveRouters), node.Run, keeper.Run)
+	awaitRouters := func(ctx context.Context) error {
+		if missing := awaitHolders(ctx, c.client, c.Pod.Namespace, routers.Holders); ctx.Err() == nil {
+			if missing != nil {
+				c.Log.Warn("not every router has connected; instances that none claims will be replaced", "error", missing)
+			}
+			node.Executor.RoutersConnected()
+		}
+		return nil
+	}
+	return runStages(ctx, after(node.Ready(), awaitRouters), after(node.Ready(), serveRouters), node.Run, keeper.Run)
 }
 
 func (c *controller) owner(ctx context.Context) (metav1.OwnerReference, error) {

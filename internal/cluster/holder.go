@@ -2,12 +2,15 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenon-faas/tenon/internal/lease"
@@ -37,4 +40,31 @@ func hasEnded(ctx context.Context, c client.Reader, namespace string, h lease.Ho
 		}
 	}
 	return false
+}
+
+// awaitHolders returns nil once each router that runs is among those connected, or
+// the reason why not if that takes longer than a router may be silent.
+func awaitHolders(ctx context.Context, c client.Reader, namespace string, connected func() []lease.Holder) (missing error) {
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, silence, true, func(ctx context.Context) (bool, error) {
+		var pods corev1.PodList
+		routers := client.MatchingLabels{"app.kubernetes.io/name": "tenon", "app.kubernetes.io/component": "router"}
+		if missing = c.List(ctx, &pods, client.InNamespace(namespace), routers); missing == nil {
+			missing = allAmong(pods.Items, connected())
+		}
+		return missing == nil, nil
+	})
+	return missing
+}
+
+// allAmong names a router that runs, and is none of the holders.
+func allAmong(pods []corev1.Pod, holders []lease.Holder) error {
+	for _, pod := range pods {
+		runs := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.Name == "router" && c.State.Running != nil
+		})
+		if runs && !slices.ContainsFunc(holders, func(h lease.Holder) bool { return strings.HasPrefix(h.ID, pod.Name+"@") }) {
+			return fmt.Errorf("%s runs, but has not connected", pod.Name)
+		}
+	}
+	return nil
 }

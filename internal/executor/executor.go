@@ -98,7 +98,7 @@ func (e *Executor) Disconnect(holderID string) {
 	e.editRouters(holderID, func(all routers) { delete(all, holderID) })
 }
 
-// RoutersConnected says that every live router has had time to connect.
+// RoutersConnected says that every live router has connected, or has had its time.
 func (e *Executor) RoutersConnected() {
 	e.awaited.Store(false)
 	for _, s := range e.sites.All() {
@@ -149,7 +149,7 @@ func (e *Executor) Close() { e.group.End() }
 
 // Join adopts what t has running, and begins to follow its objects.
 func (e *Executor) Join(ctx context.Context, t *tenant.Tenant) error {
-	s, err := newSite(ctx, e, t)
+	s, err := newSite(ctx, e, t, false)
 	if err != nil {
 		return err
 	}
@@ -162,6 +162,9 @@ func (e *Executor) Join(ctx context.Context, t *tenant.Tenant) error {
 // and then removes its instances.
 func (e *Executor) Leave(ctx context.Context, t *tenant.Tenant) error {
 	s := e.sites.Get(t.Name)
+	if s == nil && e.opts.AwaitRouters {
+		s = e.inherit(ctx, t)
+	}
 	if s == nil {
 		return e.opts.Backend.Clear(ctx, t)
 	}
@@ -174,6 +177,27 @@ func (e *Executor) Leave(ctx context.Context, t *tenant.Tenant) error {
 	}
 	e.sites.Delete(t.Name)
 	return nil
+}
+
+// inherit takes over a drain that an earlier leader may have begun. It returns nil
+// if what runs cannot be told, as in a namespace that has been deleted.
+func (e *Executor) inherit(ctx context.Context, t *tenant.Tenant) *site {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	s, err := newSite(ctx, e, t, true)
+	if err != nil {
+		e.opts.Log.Debug("clearing a tenant without a drain", "tenant", t.Name, "error", err)
+		return nil
+	}
+	e.sites.Set(t.Name, s)
+	// What the routers said before there was a site is lost.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.functions {
+		s.askRoutersLocked(f)
+	}
+	return s
 }
 
 // Holds counts what the backend runs for the namespace, and what is kept here to that end.

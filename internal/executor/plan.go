@@ -12,9 +12,6 @@ import (
 	"github.com/tenon-faas/tenon/internal/lease"
 )
 
-// orphanGrace is how long a router has to claim an instance from a new leader.
-const orphanGrace = 30 * time.Second
-
 // A round is one plan for one function.
 type round struct {
 	*site
@@ -111,10 +108,8 @@ func (r *round) listen() {
 		case !in.live():
 		case in.exited, in.state == leased && !in.shared && gone(in.holder.ID):
 			in.withdraw()
-		case in.state == orphaned && r.now.Sub(in.lastUsed) >= orphanGrace:
+		case in.state == orphaned && r.letGo(in): // its router has ended, perhaps in mid-call
 			in.withdraw()
-		case in.state == orphaned:
-			r.plans.AddAfter(r.name, orphanGrace-r.now.Sub(in.lastUsed))
 		case in.state == leased && !in.shared && r.released(in.holder.ID, in.ID()):
 			in.state, in.holder, in.busy, in.idleAsOf = free, lease.Holder{}, false, time.Time{}
 			if in.once {

@@ -49,9 +49,9 @@ type objects struct {
 	functions    *view.Objects[v1.Function]
 }
 
-func newSite(ctx context.Context, e *Executor, t *tenant.Tenant) (*site, error) {
+func newSite(ctx context.Context, e *Executor, t *tenant.Tenant, leaving bool) (*site, error) {
 	s := &site{
-		Executor: e, tenant: t, log: e.opts.Log.With("tenant", t.Name),
+		Executor: e, tenant: t, log: e.opts.Log.With("tenant", t.Name), leaving: leaving,
 		functions: map[string]*function{}, pools: map[string]*pool{},
 		data: map[dataKey]*dataWatch{}, counts: map[string]*counts{},
 	}
@@ -166,6 +166,15 @@ func (s *site) report(holder string, u lease.Usage) {
 	f.usages[holder] = usage{Usage: u, at: time.Now()}
 	if u.Seen != f.grant.Seq {
 		f.behind[holder] = true
+	}
+	s.plans.Add(f.name)
+}
+
+// askRoutersLocked has every router say what it holds of f.
+func (s *site) askRoutersLocked(f *function) {
+	f.grant.Seq = s.seq.Add(1)
+	for id := range *s.routers.Load() {
+		f.behind[id] = true
 	}
 	s.plans.Add(f.name)
 }

@@ -123,7 +123,11 @@ func (r *round) planWorkload() {
 func (s *site) workloadChanged(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.functionLocked(name).workload.exists = true
+	f := s.functionLocked(name)
+	if s.leaving && !f.workload.exists { // an earlier leader may have granted its pods
+		s.askRoutersLocked(f)
+	}
+	f.workload.exists = true
 	s.plans.Add(name)
 	s.deploys.Add(name)
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"maps"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,9 +15,6 @@ import (
 	"github.com/tenon-faas/tenon/internal/router"
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
-
-// reconnectTime is how long a new leader gives the routers to find it.
-const reconnectTime = 4 * time.Second
 
 // ControllerOptions make a node's executor, builder, triggers and API.
 type ControllerOptions struct {
@@ -35,7 +31,8 @@ type ControllerOptions struct {
 	// InternalURL is that of the routers' internal listener.
 	InternalURL string
 	// AskRouters returns the routers' answers by holder ID, and an error if any
-	// gave none. It is nil in a node that has the router.
+	// gave none. It is nil in a node that has the router. Whoever sets it must
+	// call Executor.RoutersConnected.
 	AskRouters func(ctx context.Context, q Question) (map[string]Answer, error)
 }
 
@@ -66,23 +63,11 @@ func (n *Node) addController(o ControllerOptions) error {
 	})
 	n.subscribe("executor", n.Executor)
 	n.metrics.MustRegister(n.Executor.Collector(), archives.Metrics())
-	if o.AskRouters != nil {
-		n.runners = append(n.runners, n.awaitRouters)
-	}
 
 	functions := router.NewClient(o.InternalURL, n.opts.Key)
 	if err := n.addTriggers(o, functions); err != nil {
 		return err
 	}
 	n.Admin.Handle("/api/", admin.Handler(admin.Options{Scope: o.Scope, Ledger: ledger{n}, Functions: functions, Key: n.opts.Key, Routes: n.api}))
-	return nil
-}
-
-func (n *Node) awaitRouters(ctx context.Context) error {
-	select {
-	case <-time.After(reconnectTime):
-		n.Executor.RoutersConnected()
-	case <-ctx.Done():
-	}
 	return nil
 }

@@ -110,7 +110,7 @@ rules:
     verbs: [get, list, watch, create, update]
   - apiGroups: [""]
     resources: [pods] # to tell a router that has ended from one that is out of reach
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
     verbs: [list, watch, create, patch, delete]

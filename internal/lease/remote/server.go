@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect"
@@ -55,6 +56,7 @@ type link struct {
 	grants    *outbox[lease.Grant]
 	questions chan *question
 	replace   context.CancelFunc
+	connected atomic.Bool   // the executor knows of it
 	broken    chan struct{} // closed when the stream has ended
 	done      chan struct{} // closed when the link will not call the executor again
 }
@@ -109,6 +111,19 @@ func (s *Server) Run(ctx context.Context, listener net.Listener, executor Execut
 	return fmt.Errorf("serve routers: %w", err)
 }
 
+// Holders returns the routers that the executor has been told of, and that are not yet lost.
+func (s *Server) Holders() []lease.Holder {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var holders []lease.Holder
+	for _, l := range s.links {
+		if l.connected.Load() {
+			holders = append(holders, l.holder)
+		}
+	}
+	return holders
+}
+
 type leaderStream = connect.BidiStream[fromRouter, fromLeader]
 
 // accept serves one stream. Closing body interrupts a read from it.
@@ -140,6 +155,7 @@ func (s *Server) accept(ctx context.Context, executor Executor, stream *leaderSt
 	}
 
 	executor.Connect(l.holder, l)
+	l.connected.Store(true)
 	err = l.exchange(executor, stream)
 	if errors.Is(err, io.EOF) {
 		s.finish(ctx, executor, l)
