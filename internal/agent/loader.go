@@ -112,7 +112,7 @@ func (l *Loader) load(ctx context.Context, body io.Reader) error {
 		if specialize.IsUsers(err) || ctx.Err() != nil {
 			return err
 		}
-		return fmt.Errorf("%w: the runtime ended while loading it; see the function's log", specialize.ErrRefused)
+		return fmt.Errorf("%w: %s; see the function's log", specialize.ErrRefused, runtimeEnded)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

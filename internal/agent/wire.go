@@ -30,6 +30,14 @@ type Fault struct{ Message string }
 
 func (f *Fault) Error() string { return f.Message }
 
+const runtimeEnded = "the runtime ended while loading it"
+
+// RuntimeEnded reports whether err says no more than that. The pod's status will say why.
+func RuntimeEnded(err error) bool {
+	fault, ok := errors.AsType[*Fault](err)
+	return ok && strings.Contains(fault.Message, runtimeEnded)
+}
+
 func readHead(body io.Reader, head any) (rest io.Reader, err error) {
 	decoder := json.NewDecoder(io.LimitReader(body, maxHead))
 	if err := decoder.Decode(head); err != nil {

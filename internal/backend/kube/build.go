@@ -11,9 +11,6 @@ import (
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
 
-// statusLag is how long the kubelet may take to say why a container ended.
-const statusLag = 3 * time.Second
-
 // Build runs one build in a pod of its own.
 func (b *Backend) Build(ctx context.Context, t *tenant.Tenant, build backend.Build) error {
 	if err := checkEnvironment(build.Environment); err != nil {

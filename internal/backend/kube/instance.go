@@ -28,6 +28,8 @@ const (
 	// forceAfter is how long the kubelet has to confirm that such a pod is gone.
 	// It may be unreachable, or still be sitting out a longer grace period.
 	forceAfter = 8 * time.Second
+	// statusLag is how long the kubelet may take to say why a container ended.
+	statusLag = 15 * time.Second
 )
 
 // An instance is a bare pod: a runtime, or a builder.
@@ -194,7 +196,13 @@ func (i *instance) Load(ctx context.Context, load backend.Load) error {
 	i.mu.Lock()
 	i.secret = i.secret || len(load.Function.Spec.Secrets) > 0
 	i.mu.Unlock()
-	err := i.during(ctx, func(ctx context.Context) error { return push(ctx, i.agent, load) })
+	err := i.during(ctx, func(ctx context.Context) error {
+		err := push(ctx, i.agent, load)
+		if agent.RuntimeEnded(err) {
+			pause(ctx, statusLag) // for its exit status, or to learn that it ran out of memory
+		}
+		return blame(reasonLoadFailed, err)
+	})
 	if errors.Is(err, agent.ErrTaken) {
 		return err
 	}
@@ -229,7 +237,7 @@ func push(ctx context.Context, to agent.Client, load backend.Load) error {
 		EnvVersion: env.Spec.Version, KeepArchive: env.Spec.KeepArchive,
 		Entry: fn.Spec.Package.FunctionName, Metadata: metadata, Files: load.Files,
 	}
-	return blame(reasonLoadFailed, to.Load(ctx, agent.Load{Request: request, Function: fn.Name, Version: load.Version}, code))
+	return to.Load(ctx, agent.Load{Request: request, Function: fn.Name, Version: load.Version}, code)
 }
 
 // label is for people and their tools: Tenon itself asks the agent.

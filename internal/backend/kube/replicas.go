@@ -197,7 +197,7 @@ func (s *stay) loadReplica(ctx context.Context, pod *corev1.Pod, load backend.Lo
 	if state, err := to.State(ctx); err != nil || state.Loaded { // by an earlier leader
 		return err
 	}
-	err := push(ctx, to, load)
+	err := blame(reasonLoadFailed, push(ctx, to, load))
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return condition.Errorf(reasonTimeout, "the function did not load within %s; see its log, or raise SpecializationTimeout", load.Function.StartTimeout())
 	}
