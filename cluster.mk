@@ -3,9 +3,10 @@
 cluster-up: ## Install Tenon on the test cluster (needs root)
 	hack/cluster up
 
+# The lifecycle's own tests take both watch scopes in the first run.
 cluster-test: cluster-up test-tools ## Run the end-to-end tests on the test cluster
 	hack/cluster test
-	TENON_TEST_CLUSTER=namespace hack/cluster test -run 'Tenant'
+	TENON_TEST_CLUSTER=namespace hack/cluster test -run '^TestCluster(Rights|Tenant|Leader)'
 
 cluster-down: ## Delete the test cluster
 	hack/testcluster down

@@ -5,6 +5,10 @@ image:
   tag: dev
 router:
   lingerSeconds: 2
+  service:
+    # Queues, limits and leases are each router's own, so a test that counts them must
+    # stay with one. Tests of two routers call the pods.
+    sessionAffinity: ClientIP
 archives:
   volume:
     storageClass: tenon-test

@@ -56,6 +56,8 @@ router:
   tlsSecret: ""
   service:
     type: ClusterIP
+    # -- ClientIP keeps each client with one router.
+    sessionAffinity: None
     annotations: {}
 
 auth:

@@ -54,6 +54,7 @@ metadata:
   annotations: {{ toJson $router.service.annotations }}
 spec:
   type: {{ $router.service.type }}
+  sessionAffinity: {{ $router.service.sessionAffinity }}
   selector: {{- include "tenon.selector" "router" | nindent 4 }}
   ports:
     {{- if $router.tlsSecret }}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os/exec"
+	"strings"
 	"sync"
 	"time"
 
@@ -106,6 +107,19 @@ func (o Operator) Upgrade() {
 	o.disturb()
 	now := ".podAnnotations.upgraded=" + time.Now().Format(time.RFC3339Nano)
 	o.p.must(o.c.upgrade(o.p.t.Context(), "--set-string="+Controller+now, "--set-string="+Router+now))
+	o.WaitForRollout()
+}
+
+// Configure sets chart values, each as name=value, until Tenon is next started.
+func (o Operator) Configure(values ...string) {
+	o.p.t.Helper()
+	o.disturb()
+	o.p.site.stopped = true // so that the next test installs its own
+	args := []string{"--set-string=router.podAnnotations." + strings.ReplaceAll(flagsAnnotation, ".", `\.`) + "=configured"}
+	for _, value := range values {
+		args = append(args, "--set="+value)
+	}
+	o.p.must(o.c.upgrade(o.p.t.Context(), args...))
 	o.WaitForRollout()
 }
 

@@ -70,7 +70,7 @@ func newPlatform(t *testing.T, suite *Suite, site *site, dedicated bool) *Platfo
 	return p
 }
 
-// finish explains a failure, and leaves a shared Tenon as the test found it.
+// finish explains a failure, and takes the test's namespaces off a Tenon that outlives it.
 func (p *Platform) finish() {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
@@ -82,9 +82,6 @@ func (p *Platform) finish() {
 		p.t.Logf("the end of Tenon's log:\n%s", lastLines(p.site.Log(ctx), 40))
 	}
 	if !p.dedicated || p.suite.cluster {
-		if p.dedicated && (p.site.stopped || len(p.site.flags) > 0) {
-			p.Restart()
-		}
 		for _, n := range p.tenants {
 			if err := n.discard(ctx); err != nil {
 				p.t.Errorf("delete namespace %s: %v", n.Name, err)

@@ -20,6 +20,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -114,7 +115,7 @@ func (s *Suite) Binary(t *testing.T) string {
 func (s *Suite) Shared(t *testing.T) *Platform {
 	t.Helper()
 	t.Parallel()
-	return newPlatform(t, s, s.sharedSite(t), false)
+	return newPlatform(t, s, s.sharedWith(t, nil), false)
 }
 
 // Dedicated gives t a Tenon that no other test uses meanwhile, which it may stop
@@ -123,11 +124,7 @@ func (s *Suite) Shared(t *testing.T) *Platform {
 func (s *Suite) Dedicated(t *testing.T, flags ...string) *Platform {
 	t.Helper()
 	if s.cluster {
-		p := newPlatform(t, s, s.sharedSite(t), true)
-		if len(flags) > 0 {
-			p.Restart(flags...)
-		}
-		return p
+		return newPlatform(t, s, s.sharedWith(t, flags), true)
 	}
 	t.Parallel()
 	server, err := newStandalone(s)
@@ -175,6 +172,21 @@ func (s *Suite) sharedSite(t *testing.T) *site {
 		t.Fatal(s.err)
 	}
 	return s.shared
+}
+
+// sharedWith returns the shared Tenon, running with just these flags. On a cluster,
+// an earlier test may have left it otherwise.
+func (s *Suite) sharedWith(t *testing.T, flags []string) *site {
+	t.Helper()
+	shared := s.sharedSite(t)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if shared.stopped || !slices.Equal(shared.flags, flags) {
+		if err := shared.start(flags); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return shared
 }
 
 func (s *Suite) startShared() error {
