@@ -113,9 +113,13 @@ func neighbourComesAndGoes(t *testing.T, p *platform.Platform) {
 	florist.Deploy("greet")
 
 	traffic := bakery.KeepCalling("/bread")
+	every := 4
+	if _, pods := p.Installation().(*platform.Cluster); pods {
+		every = 10 // a pod takes seconds to come and go
+	}
 	for visit := range 40 {
 		florist.Onboard()
-		if visit%4 == 0 { // the other visits are quick, and so try other orders of events
+		if visit%every == 0 { // the other visits are quick, and so try other orders of events
 			florist.Expect("/greet", "greet")
 		}
 		florist.Offboard()
