@@ -160,6 +160,7 @@ func FuzzTemplate(f *testing.F) {
 	f.Add("/{a:(?P<tenon1>x)}/{b}*", "/x/y/z")
 	f.Add("/{a:x|y}", "/y")
 	f.Fuzz(func(t *testing.T, template, path string) {
+		template = "/" + strings.TrimPrefix(template, "/") // as the schema demands
 		r, err := Compile(trigger("shop", "GET "+template))
 		if err != nil || r.fit(r.Host, path) == noFit {
 			return
