@@ -133,7 +133,7 @@ func (r *reader) documents(file string, text []byte) error {
 		if err := stream.Decode(&doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			faults = append(faults, syntaxError(file, err))
+			faults = append(faults, syntaxError(file, text, err))
 			break
 		}
 		for _, node := range doc.Content {
@@ -220,7 +220,7 @@ func (r *reader) object(d *decoder, node *yaml.Node, name string, at position) e
 	}
 	o := &object{kind: kinds()[i]}
 	if o.kind.extra && !r.extras {
-		r.warn(at, "skipping a %s, which specs do not manage; apply it with kubectl", name)
+		r.warn(at, "skipping this %s, which specs do not manage; apply it with kubectl", name)
 		return nil
 	}
 	o.Object = o.kind.blank()
@@ -229,7 +229,7 @@ func (r *reader) object(d *decoder, node *yaml.Node, name string, at position) e
 		return err
 	}
 	if o.GetName() == "" {
-		return o.at("metadata").errorf("a %s needs metadata.name", name)
+		return o.at("metadata").errorf("this %s needs metadata.name", name)
 	}
 	dropServerFields(o.Object)
 	r.objects = append(r.objects, o)

@@ -117,7 +117,7 @@ func TestWarningsNameTheRightSpelling(t *testing.T) {
 		`a.yaml:10: field "spec.poolSize" is spelled "poolsize"`,
 		`a.yaml:11: skipping unknown field "spec.keeparchve"; did you mean "keeparchive"?`,
 		`a.yaml:13: skipping unknown kind "Functoin"; did you mean "Function"?`,
-		`a.yaml:15: skipping a Secret`)
+		`a.yaml:15: skipping this Secret`)
 	if text, err := Marshal(nil, set.Objects()...); err != nil || !strings.Contains(string(text), "poolsize: 7") {
 		t.Errorf("the wrongly cased field was lost: %v\n%s", err, text)
 	}
@@ -138,9 +138,12 @@ func TestErrorsGiveFileLineAndCause(t *testing.T) {
 		{node + "  builder:\n\timage: x\n", "a.yaml:11: found character that cannot start any token; indent with spaces"},
 		{"kind: Package\nspec: {source: {literal: not base64}}", "a.yaml:2: spec.source.literal must be text in base64"},
 		{"kind: ArchiveUploadSpec\ninclude: a.js", "a.yaml:2: include must be a list"},
-		{"\nkind: Function\n", "a.yaml:2: a Function needs metadata.name"},
+		{"\nkind: Function\n", "a.yaml:2: this Function needs metadata.name"},
 		{"just words", "a.yaml:1: the document must be a mapping"},
 		{"kind: caf\xe9\n", "save the file as UTF-8"},
+		{node + "# caf\xe9\n", "a.yaml:10: "},
+		{node + "  builder: *nowhere\n", "a.yaml:10: unknown anchor"},
+		{"```yaml\n" + node, "a.yaml:1: found character"},
 		{bomb, "with its aliases expanded the file is over 32 MiB"},
 		{"&a [*a, *a]", "nested more than 64 deep"},
 		{"&a {<<: [*a, *a]}", "nested more than 64 deep"},

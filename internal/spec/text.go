@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -48,17 +49,22 @@ func joinSurrogates(text []byte) []byte {
 	})
 }
 
-// syntaxError words the YAML parser's error like our own.
-func syntaxError(file string, err error) error {
-	text := strings.TrimPrefix(err.Error(), "yaml: ")
-	if strings.Contains(text, "UTF-8") || strings.Contains(text, "control characters") {
-		return fmt.Errorf("%s: %s; save the file as UTF-8", file, text)
+// syntaxError words the YAML parser's error like our own. The parser gives no
+// line for a bad character or alias, or for a fault in the first line.
+func syntaxError(file string, text []byte, err error) error {
+	cause, line := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	lineAt := func(offset int) int { return 1 + bytes.Count(text[:max(offset, 0)], []byte("\n")) }
+	if _, err := fmt.Sscanf(cause, "line %d:", &line); err == nil {
+		_, cause, _ = strings.Cut(cause, ": ")
 	}
-	if strings.Contains(text, "cannot start any token") {
-		text += "; indent with spaces, not tabs, and quote a value that begins with @ or %"
+	switch {
+	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"):
+		line = lineAt(bytes.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r < ' ' && !strings.ContainsRune("\t\r\n", r) }))
+		cause += "; save the file as UTF-8"
+	case strings.HasPrefix(cause, "unknown anchor '"):
+		line = lineAt(bytes.Index(text, []byte("*"+strings.Split(cause, "'")[1])))
+	case strings.Contains(cause, "cannot start any token"):
+		cause += "; indent with spaces, not tabs, and quote a value that begins with @, % or `"
 	}
-	if rest, ok := strings.CutPrefix(text, "line "); ok {
-		return fmt.Errorf("%s:%s", file, rest)
-	}
-	return fmt.Errorf("%s: %s", file, text)
+	return position{file, line}.errorf("%s", cause)
 }
