@@ -115,7 +115,7 @@ func TestAFailedCallIsLoggedWithItsTenantAndRequestID(t *testing.T) {
 	p.Eventually("the failure to be logged", func() error {
 		for line := range strings.Lines(p.Log()) {
 			var entry struct{ Level, Tenant, RequestID string }
-			_ = json.Unmarshal([]byte(line[max(strings.IndexByte(line, '{'), 0):]), &entry) // other lines leave it empty
+			_ = json.NewDecoder(strings.NewReader(line)).Decode(&entry) // other lines leave it empty
 			if entry.Level == "WARN" && entry.Tenant == shop.Name && entry.RequestID == id {
 				return nil
 			}
