@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -10,10 +9,12 @@ import (
 
 	"github.com/tenon-faas/tenon/internal/cluster"
 	"github.com/tenon-faas/tenon/internal/sign"
+	"github.com/tenon-faas/tenon/internal/telemetry"
 )
 
 func controllerCommand() *cobra.Command {
 	var opts cluster.ControllerOptions
+	var report telemetry.Config
 	cmd := &cobra.Command{
 		Use:     "controller",
 		Short:   "Manage tenants, pods and builds on a cluster; the Helm chart runs this",
@@ -23,12 +24,16 @@ func controllerCommand() *cobra.Command {
 			if err := readPod(cmd, &opts.Options); err != nil {
 				return err
 			}
-			return cluster.RunController(cmd.Context(), opts)
+			return report.With(cmd.Context(), cmd.ErrOrStderr(), func(t telemetry.Tools) error {
+				opts.Log = t.Log
+				return cluster.RunController(cmd.Context(), opts)
+			})
 		},
 	}
 	opts.Flags(cmd.Flags())
 	opts.Controller.Flags(cmd.Flags())
 	opts.Pods.Flags(cmd.Flags())
+	report.Flags(cmd.Flags())
 	return cmd
 }
 
@@ -39,6 +44,5 @@ func readPod(cmd *cobra.Command, opts *cluster.Options) (err error) {
 	}
 	opts.Pod = cluster.Pod{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME"), IP: os.Getenv("POD_IP")}
 	opts.Key = sign.Key(os.Getenv("TENON_INSTALL_KEY"))
-	opts.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
 	return nil
 }

@@ -6,10 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-faas/tenon/internal/cluster"
+	"github.com/tenon-faas/tenon/internal/telemetry"
 )
 
 func routerCommand() *cobra.Command {
 	var opts cluster.RouterOptions
+	var report telemetry.Config
 	cmd := &cobra.Command{
 		Use:     "router",
 		Short:   "Take calls to functions on a cluster; the Helm chart runs this",
@@ -19,10 +21,14 @@ func routerCommand() *cobra.Command {
 			if err := readPod(cmd, &opts.Options); err != nil {
 				return err
 			}
-			return cluster.RunRouter(cmd.Context(), opts)
+			return report.With(cmd.Context(), cmd.ErrOrStderr(), func(t telemetry.Tools) error {
+				opts.Log, opts.Tracer = t.Log, t.Tracer
+				return cluster.RunRouter(cmd.Context(), opts)
+			})
 		},
 	}
 	opts.Flags(cmd.Flags())
 	opts.Router.Flags(cmd.Flags(), os.Getenv)
+	report.Flags(cmd.Flags())
 	return cmd
 }

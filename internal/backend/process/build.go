@@ -127,7 +127,7 @@ func (b *Backend) cacheDir(t *tenant.Tenant) (string, error) {
 		c.forget = context.AfterFunc(t.Context(), func() {
 			defer b.cleanups.Done()
 			if err := errors.Join(b.endSandboxes(context.Background(), t), b.removeCache(c)); err != nil {
-				b.log.Warn("Cannot remove a build cache", "namespace", t.Name, "error", err)
+				b.log.Warn("Cannot remove a build cache", "tenant", t.Name, "error", err)
 			}
 		})
 	}

@@ -234,7 +234,7 @@ func (s *sandbox) release() {
 
 func (s *sandbox) report(err error) {
 	if err != nil {
-		s.backend.log.Warn("Cannot clean up after a process", "namespace", s.tenant.Name, "error", err)
+		s.backend.log.Warn("Cannot clean up after a process", "tenant", s.tenant.Name, "error", err)
 	}
 }
 
