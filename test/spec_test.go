@@ -165,3 +165,20 @@ func TestSpecsWatchFollowsCodeAndFiles(t *testing.T) {
 	shop.WaitForBody("/more", "again")
 	watch.stop()
 }
+
+func TestSpecsFindALoneZipInTheCurrentDirectory(t *testing.T) {
+	p := suite.Shared(t)
+	shop := p.Namespace("shop")
+	zip := string(platform.Zip(map[string]string{"index.js": platform.Probe("soup")}))
+	p.WriteFiles(map[string]string{"menu.zip": zip, "deploy/specs/menu.yaml": `
+{kind: DeploymentConfig, name: menu, uid: ` + shop.Name + `}
+---
+{kind: ArchiveUploadSpec, name: menu, include: [menu.zip]}
+---
+{kind: Package, metadata: {name: menu}, spec: {environment: {name: node}, deployment: {url: "archive://menu"}}}
+`})
+	cli(shop, "spec apply --specdir deploy/specs").OK()
+	if got := cli(shop, "pkg getdeploy --name menu").OK(); got != zip {
+		t.Errorf("the package has %q, want the zip as it is", got)
+	}
+}

@@ -21,8 +21,18 @@ import (
 )
 
 func (a *app) specCommand() *cobra.Command {
-	return group("spec|specs", "Keep an application in a directory of YAML files",
+	cmd := group("spec|specs", "Keep an application in a directory of YAML files",
 		a.specApplyCommand(), a.specInitCommand(), a.specValidateCommand(), a.specListCommand(), a.specDestroyCommand())
+	cmd.Long = `The specs are the .yaml, .yml and .json files below the directory, in UTF-8 or
+UTF-16, but for hidden ones and those that .specignore lists. The create commands
+add to them with --spec. Nothing is applied until every file is valid. A file can
+have 16 MiB, or 32 MiB with its aliases expanded, and nest values 64 deep.
+
+A Package names local files as archive://NAME. The ArchiveUploadSpec of that name
+has "include", patterns that start at "rootdir" or else the directory's parent,
+and "exclude", patterns as in .gitignore. One file is sent as it is, and several
+as a zip. A lone zip is looked for in the current directory first.`
+	return cmd
 }
 
 func specDirFlag(cmd *cobra.Command) *string {

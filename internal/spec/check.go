@@ -124,6 +124,9 @@ func (s *Set) match(a *archive) ([]string, pack.Filter, error) {
 		return nil, nil, a.errorf("archive %q includes no file", a.Name)
 	}
 	var roots []string
+	if len(a.Include) == 1 && pack.IsZip(a.Include[0]) {
+		roots = append(roots, ".") // where Fission looks first for a lone zip
+	}
 	if !filepath.IsAbs(a.RootDir) {
 		for _, root := range s.roots {
 			roots = append(roots, filepath.Join(root, a.RootDir))
