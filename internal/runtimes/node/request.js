@@ -90,6 +90,16 @@ class Request extends IncomingMessage {
   }
 }
 
+// A framework that is handed the request, such as Next.js, assigns its own values.
+for (const name of ["query", "originalUrl", "path", "hostname", "protocol", "secure", "ip"]) {
+  Object.defineProperty(Request.prototype, name, {
+    /** @param {unknown} value */
+    set(value) {
+      Object.defineProperty(this, name, { value, writable: true, configurable: true, enumerable: true });
+    },
+  });
+}
+
 /**
  * @param {Request} request
  * @returns {string}
