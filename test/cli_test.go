@@ -239,6 +239,19 @@ func TestCLISaysWhyAFunctionDoesNotAnswer(t *testing.T) {
 	}
 }
 
+func TestCLIShowsTheLogOfAFailedTest(t *testing.T) {
+	p := suite.Shared(t)
+	shop := p.Onboard("shop")
+	shop.Deploy("menu", platform.Code(platform.Node, `module.exports = async () => { console.log("out of flour"); return {status: 503, body: "closed"} }`))
+	cli(shop, "fn test --name menu").Fails("503", "closed")
+	p.Eventually("the line to reach the log", func() error {
+		if said := cli(shop, "fn test --name menu").Fails(); !strings.Contains(said, "Its log ends:\n  out of flour") {
+			return errors.New(said)
+		}
+		return nil
+	})
+}
+
 func TestCLISaysThatARouteIsAnothers(t *testing.T) {
 	p := suite.Shared(t)
 	bakery, florist := p.Onboard("bakery"), p.Onboard("florist")

@@ -71,11 +71,11 @@ func (a *app) test(ctx context.Context, fn *v1.Function, c call) error {
 	}
 	resp, err := a.call(ctx, fn, c)
 	if err != nil {
-		return err
+		return a.withLog(ctx, fn, err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("function %q answered %s: %w", fn.Name, resp.Status, conn.Failure(resp))
+		return a.withLog(ctx, fn, fmt.Errorf("function %q answered %s: %w", fn.Name, resp.Status, conn.Failure(resp)))
 	}
 	if _, err := io.Copy(a.out, resp.Body); err != nil {
 		return fmt.Errorf("the reply was cut off: %w", err)
@@ -89,6 +89,21 @@ func (a *app) test(ctx context.Context, fn *v1.Function, c call) error {
 		}
 	}
 	return nil
+}
+
+// withLog adds what a function has just printed to a failure. With some runtimes
+// the cause is nowhere else.
+func (a *app) withLog(ctx context.Context, fn *v1.Function, failure error) error {
+	var end string
+	_ = a.readLogs(ctx, fn, url.Values{"tail": {"10"}, "since": {"1m"}}, func(line admin.LogLine) { // the failure alone will do
+		if text := terminal.Strip(line.Text); text != "" {
+			end += "\n  " + text
+		}
+	})
+	if end == "" {
+		return failure
+	}
+	return fmt.Errorf("%w\nIts log ends:%s", failure, end)
 }
 
 // call returns a function's own reply, whatever its status, or else why there is none.

@@ -113,6 +113,8 @@ func flagError(cmd *cobra.Command, err error) error {
 		return errors.New("--oci is not supported: give the code with --code, --deploy or --src, or run the image with `tenon fn run-container`")
 	case "expose-as-mcp", "tool-description", "tool-input-schema", "tool-name":
 		return fmt.Errorf("--%s is not supported: Tenon does not offer functions as MCP tools", name)
+	case "request-id", "trace-id", "level", "pod-namespace":
+		return fmt.Errorf("--%s is not supported: Tenon keeps a function's log as plain lines, in its own namespace; filter them with grep", name)
 	case "spec":
 		return fmt.Errorf("--spec is not supported by `%s`: edit the file, and run `tenon spec apply`", cmd.CommandPath())
 	case "function-namespace", "builder-namespace":

@@ -55,6 +55,7 @@ func TestMistakesAreExplainedWithoutAServer(t *testing.T) {
 		"fn create --name x --oci example.com/x": "--oci is not supported",
 		"fn create --name x --expose-as-mcp":     "--expose-as-mcp is not supported",
 		"fn update --name x --spec":              "--spec is not supported",
+		"fn logs --name x --level error":         "--level is not supported",
 		"fn run-local --code x.js":               "is not supported",
 		"mqt create --topic x":                   "is not supported",
 		"support dump":                           "is not supported",
