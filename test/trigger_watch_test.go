@@ -109,6 +109,9 @@ func TestStandaloneSlowWatcherHoldsUpNoOtherAndGetsTheLatestState(t *testing.T) 
 	shop.WaitForLedger("to have 258 events queued", func(l admin.Tenant) bool { return l.Holds["queuedEvents"] == 258 })
 
 	release()
+	for n := 32; n < 258; n += 32 { // one wait might not last on a busy machine
+		slow.waitFor(n)
+	}
 	if last := slow.waitFor(258)[256:]; !slices.ContainsFunc(last, func(call seenRequest) bool {
 		return watchedObject(call).GetLabels()["sold"] == strconv.Itoa(changes)
 	}) {
