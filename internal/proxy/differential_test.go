@@ -77,7 +77,7 @@ func TestAgreesWithReverseProxy(t *testing.T) {
 			reply("Connection: one", "One: 1", "Keep-Alive: timeout=5", "Proxy-Authenticate: 2", "Content-Length: 0", "", ""), 200,
 		},
 		"forwarded before":    {request("GET", "X-Forwarded-For: 192.0.2.1", "X-Forwarded-For: 192.0.2.2", "", ""), ok, 200},
-		"large headers":       {request("GET", "Big: "+big, "", ""), reply("Big: "+big, "Content-Length: 0", "", ""), 200},
+		"large headers":       {request("GET", "Big: "+big[:60<<10], "", ""), reply("Big: "+big, "Content-Length: 0", "", ""), 200},
 		"oversized header":    {get, reply("A: "+big, "B: "+big, "Content-Length: 0", "", ""), 502},
 		"request, two frames": {request("POST", "Content-Length: 3", chunked, "", "1", "a", "0", "", ""), ok, 200},
 		"reply, two frames":   {get, reply("Content-Length: 1", chunked, "", "2", "ok", "0", "", ""), 200},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/tenon-faas/tenon/internal/edge/listen"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -55,8 +58,19 @@ func newFront(t testing.TB, addr string, call Call) *front {
 
 func startFront(t testing.TB, addr string, call Call) *front {
 	f := newFront(t, addr, call)
+	f.Listener = &asInTheRouter{Listener: f.Listener, handler: f.Config.Handler}
 	f.Start()
 	return f
+}
+
+// asInTheRouter has its connections served by the router's server, not httptest's.
+type asInTheRouter struct {
+	net.Listener
+	handler http.Handler
+}
+
+func (l *asInTheRouter) Accept() (net.Conn, error) {
+	return nil, listen.Serve(context.Background(), l.Listener, l.handler, listen.Options{})
 }
 
 func unstarted(t testing.TB, h http.HandlerFunc) *httptest.Server {

@@ -25,7 +25,6 @@ type listener struct {
 	limit  int
 	epoch  time.Time
 	closed atomic.Bool
-	served atomic.Int64 // connections that have a goroutine of net/http's
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -123,14 +122,12 @@ func (l *listener) closeAll() {
 func (l *listener) changed(nc net.Conn, state http.ConnState) {
 	c := unwrap(nc)
 	switch state {
-	case http.StateNew:
-		l.served.Add(1)
 	case http.StateActive:
 		c.unused.Store(0)
 	case http.StateIdle:
 		c.unused.Store(l.now())
-	case http.StateHijacked, http.StateClosed:
-		l.served.Add(-1)
+	case http.StateClosed:
+		close(c.released)
 	}
 }
 
@@ -142,13 +139,12 @@ type conn struct {
 
 	unused  atomic.Int64 // for a request
 	body    atomic.Int64 // for a body that a handler is reading
-	owing   atomic.Int64 // for a body that net/http reads before it replies
 	writing atomic.Int64 // for room to write
-	reading atomic.Bool
 
 	// An HTTP/2 client can hold up replies without blocking a write.
-	streams  atomic.Int64 // handlers running
-	answered atomic.Int64 // when one last returned
+	streams  atomic.Int64  // handlers running
+	answered atomic.Int64  // when one last returned
+	released chan struct{} // closed once net/http is done with it
 }
 
 func unwrap(nc net.Conn) *conn {
@@ -164,9 +160,6 @@ func (c *conn) stalled() int64 {
 	if t := c.body.Load(); t != 0 {
 		return t
 	}
-	if t := c.owing.Load(); t != 0 && c.reading.Load() {
-		return t
-	}
 	if t := c.answered.Load(); t != 0 && c.streams.Load() == 0 {
 		return t
 	}
@@ -178,20 +171,13 @@ func (c *conn) endStream() {
 	c.streams.Add(-1)
 }
 
-func (c *conn) Read(b []byte) (int, error) {
-	c.reading.Store(true)
-	defer c.reading.Store(false)
-	return c.Conn.Read(b)
-}
-
 func (c *conn) Write(b []byte) (int, error) {
-	c.owing.Store(0)
 	c.writing.Store(c.owner.now())
 	defer c.writing.Store(0)
 	return c.Conn.Write(b)
 }
 
-// CloseWrite lets net/http and tunnels end one direction.
+// CloseWrite lets the server and tunnels end one direction.
 func (c *conn) CloseWrite() error {
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()

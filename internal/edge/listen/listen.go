@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -79,23 +80,20 @@ func Serve(ctx context.Context, ln net.Listener, h http.Handler, o Options) erro
 		ConnContext:       withConn,
 		ConnState:         conns.changed,
 	}
-	serve := server.Serve
 	if o.CertFile != "" || o.KeyFile != "" {
 		pair, err := loadKeyPair(o.CertFile, o.KeyFile, o.Log)
 		if err != nil {
 			return err
 		}
-		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.get}
-		serve = func(ln net.Listener) error { return server.ServeTLS(ln, "", "") }
+		server.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: pair.get, NextProtos: []string{"h2", "http/1.1"}}
 	}
 
-	// Server.Shutdown will not do: it closes a connection between two requests
-	// of a busy client, and forgets hijacked ones.
 	defer context.AfterFunc(ctx, func() {
 		g.draining.Store(true)
 		_ = conns.Close()
 	})()
-	err := serve(conns)
+	var served sync.WaitGroup
+	err := accept(conns, o.Log, func(c net.Conn) { served.Go(func() { serveConn(calls, c, server) }) })
 	g.draining.Store(true)
 
 	drained := func() bool { return conns.closeUnused(settled) == 0 && g.calls.Load() == 0 }
@@ -104,7 +102,8 @@ func Serve(ctx context.Context, ln net.Listener, h http.Handler, o Options) erro
 	poll(lastWords, func() bool { return conns.closeUnused(pollInterval) == 0 && g.calls.Load() == 0 })
 	g.shut.Store(true)
 	conns.closeAll()
-	for g.calls.Load() > 0 || conns.served.Load() > 0 {
+	served.Wait()
+	for g.calls.Load() > 0 { // those of HTTP/2 outlive their connection
 		time.Sleep(pollInterval)
 	}
 
@@ -143,22 +142,19 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer c.endStream()
 	}
 	if r.ContentLength != 0 {
-		body := watchBody(r)
-		defer body.handled()
-		// net/http looks at the original's Body to decide what to do with the rest.
-		r = r.WithContext(r.Context())
-		r.Body = body
+		c := connOf(r)
+		r.Body = &watchedBody{ReadCloser: r.Body, conn: c, since: c.owner.now()}
 	}
 	g.next.ServeHTTP(w, r)
 }
 
-// errorLog takes net/http's messages. Any stranger can cause those about TLS
+// errorLog takes the servers' messages. Any stranger can cause those about TLS
 // and HTTP/2, so they are for debugging only.
 type errorLog struct{ log *slog.Logger }
 
 func (e errorLog) Write(line []byte) (int, error) {
 	text, level := strings.TrimSpace(string(line)), slog.LevelDebug
-	if strings.Contains(text, "panic serving") || strings.HasPrefix(text, "http: Accept error") {
+	if strings.Contains(text, "panic serving") {
 		level = slog.LevelError
 	}
 	e.log.Log(context.Background(), level, "HTTP server error", "error", text)

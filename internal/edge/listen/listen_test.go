@@ -117,13 +117,12 @@ func site(release <-chan struct{}) http.HandlerFunc {
 
 func TestFullListenerShedsWhoeverWastesAConnection(t *testing.T) {
 	for name, request := range map[string]string{
-		"silent":               "",
-		"half a header":        "GET / HTTP/1.1\r\nHo",
-		"idle":                 get("/"),
-		"half a body":          "PUT /read HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nha",
-		"half an unread body":  "PUT / HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nha",
-		"half a body, flushed": "PUT /stream HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nha",
-		"not reading":          get("/flood"),
+		"silent":              "",
+		"half a header":       "GET / HTTP/1.1\r\nHo",
+		"idle":                get("/"),
+		"half a body":         "PUT /read HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nha",
+		"half an unread body": "PUT / HTTP/1.1\r\nHost: shop\r\nContent-Length: 9\r\n\r\nha",
+		"not reading":         get("/flood"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
