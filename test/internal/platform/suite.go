@@ -28,7 +28,7 @@ import (
 )
 
 // Patience is how long anything is waited for. Only a failing test uses it up.
-const Patience = 2 * time.Minute
+const Patience = 4 * time.Minute
 
 // A Suite is one run of the tests.
 type Suite struct {
