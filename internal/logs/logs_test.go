@@ -72,10 +72,13 @@ func (s shop) expect(t *testing.T, function, query string, want ...string) {
 	}
 }
 
+// number is so wide that some 13,000 fill a tenant's share.
+func number(n int) string { return fmt.Sprintf("%080d", n) }
+
 func numbers(from, to int) string {
 	var text strings.Builder
 	for n := from; n <= to; n++ {
-		fmt.Fprintln(&text, n)
+		text.WriteString(number(n) + "\n")
 	}
 	return text.String()
 }
@@ -115,7 +118,7 @@ func TestALongLineIsSplitBetweenCharacters(t *testing.T) {
 }
 
 func TestAFloodIsBoundedMarkedAndSparesItsNeighbours(t *testing.T) {
-	const printed = 500_000
+	const printed = 20_000
 	s := newShop(t.Context())
 	s.print("quiet", "a", "still here\n")
 	s.print("noisy", "b", numbers(1, printed))
@@ -123,17 +126,17 @@ func TestAFloodIsBoundedMarkedAndSparesItsNeighbours(t *testing.T) {
 		t.Errorf("the logs take %d bytes, want nearly %d", size, tenantSize)
 	}
 	s.expect(t, "quiet", "", "still here")
-	s.expect(t, "noisy", "tail=2", "499999", "500000")
+	s.expect(t, "noisy", "tail=2", number(printed-1), number(printed))
 	all := s.read("noisy", "")
 	dropped := printed - (len(all) - 1)
-	if all[0] != strconv.Itoa(-dropped) || all[1] != strconv.Itoa(dropped+1) {
+	if all[0] != strconv.Itoa(-dropped) || all[1] != number(dropped+1) {
 		t.Errorf("the log of %d lines begins %q", len(all), all[:2])
 	}
 }
 
 func TestManyTenantsShareTheTotal(t *testing.T) {
 	s := newShop(t.Context())
-	s.print("noisy", "a", numbers(1, 300_000))
+	s.print("noisy", "a", numbers(1, 20_000))
 	for i := range 4*totalSize/tenantSize - 1 {
 		other := tenant.New(t.Context(), strconv.Itoa(i), "")
 		defer other.End()
@@ -147,7 +150,7 @@ func TestManyTenantsShareTheTotal(t *testing.T) {
 func TestSinceLeavesOutOlderLines(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(t.Context())
-		s.print("greet", "a", numbers(1, 300_000))
+		s.print("greet", "a", numbers(1, 20_000))
 		time.Sleep(time.Hour)
 		s.print("greet", "a", "new\n")
 		s.expect(t, "greet", "since=10m", "new")
@@ -158,13 +161,13 @@ func TestAFollowerGetsEachLineOrAMarkUntilTheTenantLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, followed := newShop(t.Context()), make(chan []string)
 		go func() { followed <- s.read("greet", "follow=true&tail=1") }()
-		for _, text := range []string{"", "one\ntwo\n", numbers(1, 300_000), "last\n"} {
+		for _, text := range []string{"", "one\ntwo\n", numbers(1, 20_000), "last\n"} {
 			time.Sleep(time.Second + time.Millisecond)
 			s.print("greet", "a", text)
 		}
 		time.Sleep(time.Second)
 		s.tenant.End()
-		want := slices.Concat([]string{"one", "two", "-290000"}, strings.Fields(numbers(290_001, 300_000)), []string{"last"})
+		want := slices.Concat([]string{"one", "two", "-10000"}, strings.Fields(numbers(10_001, 20_000)), []string{"last"})
 		if got := <-followed; !slices.Equal(got, want) {
 			t.Errorf("got %d lines, from %q; want %d", len(got), got[:min(5, len(got))], len(want))
 		}
