@@ -80,7 +80,11 @@ func followLogs(c *Cluster) *podLogs {
 func (l *podLogs) copy(pod string, lines *bufio.Scanner) {
 	for lines.Scan() {
 		l.mu.Lock()
-		_, _ = fmt.Fprintf(&l.text, "%s [%s]\n", lines.Text(), pod)
+		if fields, ok := strings.CutPrefix(lines.Text(), `{"`); ok { // it stays JSON
+			_, _ = fmt.Fprintf(&l.text, `{"pod":%q,"%s`+"\n", pod, fields)
+		} else {
+			_, _ = fmt.Fprintf(&l.text, "%s [%s]\n", lines.Text(), pod)
+		}
 		l.mu.Unlock()
 	}
 }
