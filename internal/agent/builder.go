@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/tenon-faas/tenon/internal/specialize"
@@ -74,13 +75,19 @@ func (b *Builder) build(ctx context.Context, body io.Reader, log io.Writer) erro
 	if err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, build.Command[0], build.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.source, b.env, log, log
-	if !isDir {
-		cmd.Dir = filepath.Dir(b.source)
+	run := func(args ...string) error {
+		cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = b.source, b.env, log, log
+		if !isDir {
+			cmd.Dir = filepath.Dir(b.source)
+		}
+		cmd.WaitDelay = time.Second // a daemon that the build left behind keeps the output open
+		return cmd.Run()
 	}
-	cmd.WaitDelay = time.Second // a daemon that the build left behind keeps the output open
-	if err := cmd.Run(); ctx.Err() != nil {
+	if err = run(build.Command...); errors.Is(err, syscall.ENOEXEC) { // a script with no #! line
+		err = run(append([]string{"/bin/sh"}, build.Command...)...)
+	}
+	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return &Fault{fmt.Sprintf("the build command %.200q failed: %v", strings.Join(build.Command, " "), err)}
