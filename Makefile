@@ -61,7 +61,7 @@ lint-python: $(CONDA)
 
 lint-shell: $(CONDA)
 	@echo shellcheck
-	@$</shellcheck $$(awk 'FNR == 1 && /^#!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' $(call sources,.))
+	@$</shellcheck $$(awk 'FNR == 1 && /^#!.*[ \/](ba)?sh$$/ { print FILENAME } { nextfile }' $(call sources,. ':!:charts'))
 
 $(CONTROLLER_GEN):
 	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(notdir $(@D))
