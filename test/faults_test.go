@@ -100,9 +100,9 @@ func TestStandaloneRecoversFromAKillInMidJoinAndMidDrain(t *testing.T) {
 		returning.Label(v1.LabelManaged, "true")
 
 		// A join takes moments. With many begun at once, the kill finds them at different steps.
-		joining := make([]*platform.Tenant, 6)
-		for i := range joining {
-			joining[i] = p.Namespace("joining")
+		var joining []*platform.Tenant
+		for i := range 6 {
+			joining = append(joining, p.Namespace("joining"))
 			joining[i].Deploy("hello")
 		}
 		for _, n := range joining {

@@ -99,7 +99,7 @@ func TestAnUploadThatIsCutShort(t *testing.T) {
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	must(t, err)
 	defer resp.Body.Close()
-	if body, _ := io.ReadAll(resp.Body); resp.StatusCode != 400 || !bytes.Contains(body, []byte("cut short")) {
+	if body, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusBadRequest || !bytes.Contains(body, []byte("cut short")) {
 		t.Errorf("got %d %s", resp.StatusCode, body)
 	}
 	wantStored(t, s, 0)

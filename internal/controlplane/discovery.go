@@ -61,9 +61,7 @@ func (c catalog) install(api *genericserver.GenericAPIServer) {
 func (c catalog) groups() []metav1.APIGroup {
 	served := map[string][]string{apiextensionsv1.GroupName: {apiextensionsv1.SchemeGroupVersion.Version}}
 	for _, crd := range c.established() {
-		for _, v := range servedVersions(crd) {
-			served[crd.Spec.Group] = append(served[crd.Spec.Group], v)
-		}
+		served[crd.Spec.Group] = append(served[crd.Spec.Group], servedVersions(crd)...)
 	}
 	var groups []metav1.APIGroup
 	for _, name := range slices.Sorted(maps.Keys(served)) {

@@ -94,8 +94,8 @@ func TestAKeyKeepsItsEarliestTimer(t *testing.T) {
 		var times journal
 		start := time.Now()
 		q, _ := newQueue(t, 1, func(context.Context, string) error { times.add(time.Since(start).String()); return nil })
-		for _, d := range []time.Duration{3, 1, 2} {
-			q.AddAfter("a", d*time.Second)
+		for _, d := range []time.Duration{3 * time.Second, time.Second, 2 * time.Second} {
+			q.AddAfter("a", d)
 		}
 		time.Sleep(time.Hour)
 		times.expect(t, "1s")

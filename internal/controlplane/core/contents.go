@@ -9,8 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	"k8s.io/apimachinery/pkg/api/validation/path"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -114,7 +114,7 @@ func eventKind() kind[*corev1.Event] {
 		emptyList:  &corev1.EventList{},
 		shortNames: []string{"ev"},
 		ttl:        time.Hour,
-		validName:  path.ValidatePathSegmentName,
+		validName:  func(name string, _ bool) []string { return content.IsPathSegmentName(name) },
 		fields: func(e *corev1.Event) fields.Set {
 			about := e.InvolvedObject
 			return fields.Set{

@@ -145,7 +145,7 @@ func (c *conn) serve(ctx context.Context, r *http.Request) bool {
 	x := newExchange(ctx, c, r)
 	returned := c.handle(x)
 	x.stopWatching()
-	left := x.Context.Err() != nil
+	left := x.Err() != nil
 	x.cancel()
 	switch {
 	case x.hijacked:
