@@ -29,5 +29,20 @@ func redirectKlog(log *slog.Logger) {
 func etcdLogger(log *slog.Logger) *zap.Logger {
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "msg", ConsoleSeparator: " "})
 	out := slog.NewLogLogger(log.With("part", "etcd").Handler(), slog.LevelError).Writer()
-	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(out), zapcore.ErrorLevel))
+	return zap.New(withoutFalseAlarms{zapcore.NewCore(encoder, zapcore.AddSync(out), zapcore.ErrorLevel)})
+}
+
+// withoutFalseAlarms drops an error that a new database may log before its first
+// commit. etcd tries that update again, and succeeds.
+type withoutFalseAlarms struct{ zapcore.Core }
+
+func (c withoutFalseAlarms) With(fields []zapcore.Field) zapcore.Core {
+	return withoutFalseAlarms{c.Core.With(fields)}
+}
+
+func (c withoutFalseAlarms) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if entry.Message == "failed to update storage version" {
+		return checked
+	}
+	return c.Core.Check(entry, checked)
 }
