@@ -109,13 +109,14 @@ func (a *app) withLog(ctx context.Context, fn *v1.Function, failure error) error
 // call returns a function's own reply, whatever its status, or else why there is none.
 func (a *app) call(ctx context.Context, fn *v1.Function, c call) (*http.Response, error) {
 	var resp *http.Response
-	err := a.await(ctx, noticeTime, func(ctx context.Context) (_ string, err error) {
+	err := a.await(ctx, noticeTime, func(ctx context.Context) (string, error) {
 		a.progress.Show("Calling %s", fn.Name)
-		if resp, err = a.send(ctx, fn, c); err != nil || !fromRouter(resp) || resp.StatusCode != http.StatusNotFound {
+		reply, err := a.send(ctx, fn, c)
+		if resp = reply; err != nil || !fromRouter(reply) || reply.StatusCode != http.StatusNotFound {
 			return "", err
 		}
 		// Each router hears of a new function or tenant by itself. The call has not run.
-		resp.Body.Close()
+		reply.Body.Close()
 		return fmt.Sprintf("the router to hear of function %q", fn.Name), a.notTenant(ctx, fn.Namespace)
 	})
 	if _, unheard := errors.AsType[*timeoutError](err); !unheard {

@@ -48,7 +48,7 @@ func TestMistakesAreExplainedWithoutAServer(t *testing.T) {
 	for line, want := range map[string]string{
 		"functon list":                           `did you mean "function"?`,
 		"fn craete --name x":                     `did you mean "create"?`,
-		"fn list --ouput json":                   `did you mean "--output"?`,
+		"fn list --outpt json":                   `did you mean "--output"?`,
 		"fn list -o xml":                         "wide, json or yaml",
 		"fn test hello":                          "did you mean --name hello?",
 		"fn create --name Hello --dry":           "lower-case",

@@ -237,9 +237,10 @@ func (d *decoder) fields(node *yaml.Node, path string, depth int) ([]field, erro
 
 func (d *decoder) mismatch(node *yaml.Node, path, want string) error {
 	got := fmt.Sprintf("%.40q", node.Value)
-	if node.Kind == yaml.SequenceNode {
+	switch node.Kind {
+	case yaml.SequenceNode:
 		got = "a list"
-	} else if node.Kind == yaml.MappingNode {
+	case yaml.MappingNode:
 		got = "a mapping"
 	}
 	return d.at(node).errorf("%s must be %s, not %s", path, want, got)

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/httpstream"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -52,13 +51,9 @@ func (c *Conn) forward(ctx context.Context, component string, port int) (string,
 }
 
 func (c *Conn) dig(config *rest.Config, pod string, port int) (*tunnel, error) {
-	dialer, err := c.dialer(config, pod)
-	if err != nil {
-		return nil, err
-	}
 	t := &tunnel{stop: make(chan struct{}), done: make(chan struct{})}
 	ready := make(chan struct{})
-	forwarder, err := portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{fmt.Sprintf("0:%d", port)}, t.stop, ready, io.Discard, io.Discard)
+	forwarder, err := c.forwarder(config, pod, port, t.stop, ready)
 	if err != nil {
 		return nil, err
 	}
@@ -96,8 +91,8 @@ func (c *Conn) readyPod(ctx context.Context, as client.Reader, component string)
 	return "", fmt.Errorf("no %s of Tenon is ready; see `kubectl get pods -n %s`", component, c.Home)
 }
 
-// dialer tries WebSockets, which pass more proxies, and then SPDY, as kubectl does.
-func (c *Conn) dialer(config *rest.Config, pod string) (httpstream.Dialer, error) {
+// forwarder tries WebSockets, which pass more proxies, and then SPDY, as kubectl does.
+func (c *Conn) forwarder(config *rest.Config, pod string, port int, stop, ready chan struct{}) (*portforward.PortForwarder, error) {
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
@@ -112,5 +107,6 @@ func (c *Conn) dialer(config *rest.Config, pod string) (httpstream.Dialer, error
 		return nil, err
 	}
 	plain := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
-	return portforward.NewFallbackDialer(webSocket, plain, func(error) bool { return true }), nil
+	dialer := portforward.NewFallbackDialer(webSocket, plain, func(error) bool { return true })
+	return portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, []string{fmt.Sprintf("0:%d", port)}, stop, ready, io.Discard, io.Discard)
 }
