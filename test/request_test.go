@@ -112,3 +112,10 @@ func TestLargeBodiesArriveWhole(t *testing.T) {
 		t.Errorf("got %d bytes, want %d: %v", len(reply.Body), 20*len(body), reply)
 	}
 }
+
+func TestATestCallHasTheFunctionsOwnURL(t *testing.T) {
+	shop := suite.Shared(t).Onboard("shop")
+	shop.Deploy("hello", platform.NoRoute)
+	shop.WaitForReady(&v1.Function{}, "hello")
+	shop.CLI("fn", "test", "--name", "hello", "--query", "echo=1").OK(`"x-fission-full-url":"/fission-function/` + shop.Name + `/hello?echo=1"`)
+}

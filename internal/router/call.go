@@ -96,7 +96,7 @@ func (rt *Router) invoke(c *call, namespace, name string) {
 // send finds c a slot and proxies it.
 func (rt *Router) send(c *call, f *function, fn *spec) *failure {
 	if c.hops == 0 {
-		c.fields = append(append(c.fields, fn.headers...), proxy.Field{Name: "X-Fission-Full-Url", Value: c.r.URL.RequestURI()})
+		c.fields = append(append(c.fields, fn.headers...), proxy.Field{Name: "X-Fission-Full-Url", Value: c.fullURL(f.key)})
 	}
 	c.fields = append(c.fields, proxy.Field{Name: headerRequestID, Value: c.requestID})
 	for attempt := 1; ; attempt++ {

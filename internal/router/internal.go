@@ -104,6 +104,19 @@ func parseOwnURL(c *call) (namespace, name string) {
 	return parts[1], parts[2]
 }
 
+// fullURL returns the path and query that the caller asked for. For a call by one
+// of our own parts, that is the URL which Fission's would have used.
+func (c *call) fullURL(key lease.Key) string {
+	if c.pattern != "" || !strings.HasPrefix(c.r.URL.Path, ownPath) {
+		return c.r.URL.RequestURI()
+	}
+	target := c.target
+	if target == "/" || strings.HasPrefix(target, "/?") {
+		target = target[1:]
+	}
+	return functionPath + strings.TrimPrefix(key.Namespace+"/", "default/") + key.Function + target
+}
+
 func ownTarget(hops int, key lease.Key, target string) string {
 	return fmt.Sprintf("%s%d/%s/%s%s", ownPath, hops, url.PathEscape(key.Namespace), url.PathEscape(key.Function), target)
 }
