@@ -74,7 +74,7 @@ type Archive struct {
 	// Literal is the content itself, at most 256 KiB.
 	// +kubebuilder:validation:Format=""
 	// +kubebuilder:validation:Pattern=`^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
-	// +kubebuilder:validation:XValidation:rule="size(self) <= 349528",message="a literal holds at most 256 KiB; upload a larger archive"
+	// +kubebuilder:validation:XValidation:rule="size(self) < 349528 || size(self) == 349528 && self.endsWith('==')",message="a literal holds at most 256 KiB; upload a larger archive"
 	Literal []byte `json:"literal,omitempty"`
 	// URL is that of an uploaded archive, or any http or https address.
 	URL string `json:"url,omitempty"`

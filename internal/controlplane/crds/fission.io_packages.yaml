@@ -88,7 +88,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: a literal holds at most 256 KiB; upload a larger archive
-                      rule: size(self) <= 349528
+                      rule: size(self) < 349528 || size(self) == 349528 && self.endsWith('==')
                   oci:
                     description: OCI is an image whose files are the code. It is not
                       supported.
@@ -181,7 +181,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: a literal holds at most 256 KiB; upload a larger archive
-                      rule: size(self) <= 349528
+                      rule: size(self) < 349528 || size(self) == 349528 && self.endsWith('==')
                   oci:
                     description: OCI is an image whose files are the code. It is not
                       supported.

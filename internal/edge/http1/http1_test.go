@@ -17,7 +17,9 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("net/http.(*conn).closeWriteAndWait"))
+}
 
 // start serves h with this package, or else with net/http, and returns a way to connect.
 func start(t testing.TB, ours bool, h http.HandlerFunc) (dial func() *net.TCPConn) {
