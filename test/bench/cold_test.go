@@ -21,7 +21,7 @@ func coldFunctions(p *platform.Platform, prefix string, n int) (paths []string) 
 	tenant := served(p)
 	for i := range n + 1 {
 		name := fmt.Sprint(prefix, i)
-		tenant.Deploy(name, platform.Code(platform.Node, hello), platform.PoolSize(3),
+		tenant.Deploy(name, pooled, platform.Code(platform.Node, hello), platform.PoolSize(3),
 			platform.Function(func(f *v1.FunctionSpec) { f.IdleTimeout = new(int32(1)) }))
 		paths = append(paths, "/"+name)
 	}
@@ -82,7 +82,7 @@ func TestLabelToRoute(t *testing.T) {
 	joined, write := series{format: "%.1f ms"}, series{format: "the label's write, %.1f"}
 	for range 4**rounds + 1 {
 		n := p.Namespace("joiner")
-		n.Deploy("hello", platform.At("/"+n.Name))
+		n.Deploy("hello", pooled, platform.At("/"+n.Name))
 		time.Sleep(*turn / 10) // for the last one's status writes
 		start := time.Now()
 		label(n, "true")

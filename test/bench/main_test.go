@@ -121,3 +121,8 @@ func served(p *platform.Platform) *platform.Tenant {
 
 // label uses the one that Fission knows too.
 func label(n *platform.Tenant, value string) { n.Label(v1.LabelEnabled, value) }
+
+// pooled names the default executor, since Fission has none.
+func pooled(d *platform.Deployment) {
+	d.Function.InvokeStrategy.ExecutionStrategy.ExecutorType = v1.ExecutorPool
+}

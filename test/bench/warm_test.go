@@ -24,7 +24,7 @@ func slots(n int32) platform.Option {
 
 // deploy returns the URL of a new function, once it answers "hello".
 func deploy(p *platform.Platform, options ...platform.Option) string {
-	served(p).Deploy("warm", options...)
+	served(p).Deploy("warm", append(options, pooled)...)
 	p.Router().WaitForBody("/warm", "hello")
 	return p.Endpoints().Router + "/warm"
 }
