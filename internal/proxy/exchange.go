@@ -24,12 +24,6 @@ const (
 	copyBufferSize = 32 << 10
 )
 
-// These pools hold memory only: nothing in them belongs to a call or a tenant.
-var (
-	exchanges   sync.Pool
-	copyBuffers = sync.Pool{New: func() any { return new([copyBufferSize]byte) }}
-)
-
 // An exchange is one call in progress, and the tools that the next one reuses.
 type exchange struct {
 	state
@@ -77,7 +71,7 @@ func begin(ctx context.Context, u *Upstream, w http.ResponseWriter, r *http.Requ
 			wait = min(wait, limit)
 		}
 	}
-	x, ok := exchanges.Get().(*exchange)
+	x, ok := u.exchanges.Get().(*exchange)
 	if !ok {
 		x = &exchange{ended: make(chan struct{})}
 		x.in = bufio.NewReaderSize(&x.limit, readBufferSize)
@@ -110,12 +104,21 @@ func (x *exchange) end() {
 			x.upstream.discard(x.conn)
 		}
 	}
+	u := x.upstream
 	x.state, x.limit = state{}, io.LimitedReader{}
 	x.in.Reset(&x.limit)
 	if cap(x.out) > 2*maxInlineBody {
 		x.out = nil
 	}
-	exchanges.Put(x)
+	u.exchanges.Put(x)
+}
+
+// copyBuffer returns a buffer, which should go back to u.copyBuffers.
+func (u *Upstream) copyBuffer() *[copyBufferSize]byte {
+	if buf, ok := u.copyBuffers.Get().(*[copyBufferSize]byte); ok {
+		return buf
+	}
+	return new([copyBufferSize]byte)
 }
 
 // watch cuts the call when a context ends or a limit passes. It returns when

@@ -116,8 +116,8 @@ func (x *exchange) copyReply(body io.Reader, stream bool) error {
 			return clientGone(err)
 		}
 	}
-	buf := copyBuffers.Get().(*[copyBufferSize]byte)
-	defer copyBuffers.Put(buf)
+	buf := x.upstream.copyBuffer()
+	defer x.upstream.copyBuffers.Put(buf)
 	for {
 		n, readErr := body.Read(buf[:])
 		x.touch()

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/tenon-faas/tenon/internal/socket"
 )
 
 // maxInlineBody is the largest body that is read whole and sent with the head.
@@ -152,7 +154,7 @@ func (x *exchange) writeRequest(whole bool) error {
 // a read that finds nothing. Making that read just before the write, not just
 // after, turns it into the probe, which then costs no system call.
 func (x *exchange) probeAndWrite(fd uintptr) (done bool) {
-	return x.written || !quiet(fd) || x.write() != nil
+	return x.written || !socket.Quiet(fd) || x.write() != nil
 }
 
 func (x *exchange) write() error {

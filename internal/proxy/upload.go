@@ -56,8 +56,8 @@ func (x *exchange) endUpload() bool {
 // copyBody sends the client's body, in chunks if left is negative. A failed
 // write is left for the reader to explain: the function may have answered.
 func (x *exchange) copyBody(left int64) bool {
-	buf := copyBuffers.Get().(*[copyBufferSize]byte)
-	defer copyBuffers.Put(buf)
+	buf := x.upstream.copyBuffer()
+	defer x.upstream.copyBuffers.Put(buf)
 	chunked := left < 0
 	for left != 0 {
 		data := buf[chunkMargin : len(buf)-chunkMargin]

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/tenon-faas/tenon/internal/socket"
 )
 
 const (
@@ -28,6 +30,8 @@ type Upstream struct {
 	network, addr string
 	host          string // for the Host header
 	open          atomic.Int64
+
+	exchanges, copyBuffers sync.Pool
 
 	mu     sync.Mutex
 	idle   []*conn // a stack, so that the spare ones grow old at the bottom
@@ -125,13 +129,14 @@ func (u *Upstream) dial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	u.open.Add(1)
-	return &conn{Conn: nc, raw: raw}, nil
+	return &conn{Conn: socket.Wrap(nc), raw: raw}, nil
 }
 
 func (c *conn) reused() bool { return !c.expires.IsZero() }
 
-// alive reports whether an idle connection is still fit for a call.
+// alive reports whether an idle connection is still fit for a call. Anything
+// to read, be it the end of the stream or a stray byte, rules that out.
 func (c *conn) alive() bool {
 	var ok bool
-	return c.raw.Control(func(fd uintptr) { ok = quiet(fd) }) == nil && ok
+	return c.raw.Control(func(fd uintptr) { ok = socket.Quiet(fd) }) == nil && ok
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,9 +46,18 @@ type call struct {
 }
 
 func (rt *Router) newCall(w http.ResponseWriter, r *http.Request) *call {
-	c := &call{w: w, r: r, requestID: requestID(r.Header), details: rt.opts.ErrorDetails}
-	c.fields = c.room[:0]
+	c, ok := rt.calls.Get().(*call)
+	if !ok {
+		c = new(call)
+	}
+	c.w, c.r, c.requestID, c.details, c.fields = w, r, requestID(r.Header), rt.opts.ErrorDetails, c.room[:0]
 	return c
+}
+
+// recycle keeps the memory of a call that has ended for the next one.
+func (rt *Router) recycle(c *call) {
+	*c = call{}
+	rt.calls.Put(c)
 }
 
 // invoke takes c to a function of a tenant, and answers it.
@@ -153,15 +163,19 @@ func (c *call) finishHeader(status int, h http.Header) {
 		delete(h, headerRouteMiss)
 		delete(h, headerComponent)
 	}
-	h[headerRequestID] = []string{c.requestID}
+	values := [...]string{c.requestID, "nosniff", "Origin"} // one allocation for all three
+	h[headerRequestID] = values[0:1:1]
 	if h["X-Content-Type-Options"] == nil {
-		h["X-Content-Type-Options"] = []string{"nosniff"}
+		h["X-Content-Type-Options"] = values[1:2:2]
 	}
 	switch {
 	case c.hops > 0:
 	case c.cors != nil:
 		c.cors.Apply(c.r, h)
-	case h.Get("Access-Control-Allow-Origin") != "*" && !httpguts.HeaderValuesContainsToken(h["Vary"], "Origin"):
+	case slices.Index(h["Access-Control-Allow-Origin"], "*") == 0:
+	case h["Vary"] == nil:
+		h["Vary"] = values[2:]
+	case !httpguts.HeaderValuesContainsToken(h["Vary"], "Origin"):
 		h["Vary"] = append(h["Vary"], "Origin")
 	}
 }

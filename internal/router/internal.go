@@ -36,6 +36,7 @@ func (rt *Router) Internal() http.Handler { return http.HandlerFunc(rt.serveInte
 
 func (rt *Router) serveInternal(w http.ResponseWriter, r *http.Request) {
 	c := rt.newCall(w, r)
+	defer rt.recycle(c)
 	c.cors = new(cors.Policy)
 	if c.cors.Preflight(w, r) {
 		return

@@ -23,6 +23,7 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c := rt.newCall(w, r)
+	defer rt.recycle(c)
 	dropHeaders(r.Header, "x-fission-")
 	if strings.HasPrefix(path, functionPath) {
 		rt.servePublicFunction(c)

@@ -9,6 +9,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,7 @@ type Router struct {
 	ownKey, internalKey sign.Key
 	sites               tenant.Map[site]
 	misses              misses
+	calls               sync.Pool // of *call
 	ready               atomic.Bool
 	unlinked, closing   atomic.Bool
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenon-faas/tenon/internal/socket"
 )
 
 // A full listener sheds no connection that has kept it waiting for less than this.
@@ -49,7 +51,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	for l.count() >= l.limit && !l.closed.Load() && !l.shed() {
 		time.Sleep(pollInterval)
 	}
-	c := &conn{Conn: nc, owner: l}
+	c := &conn{Conn: socket.Wrap(nc), owner: l}
 	c.unused.Store(l.now())
 	l.mu.Lock()
 	defer l.mu.Unlock()
