@@ -73,7 +73,6 @@ func objectsOf(tenant int, listKind string) (objects []*unstructured.Unstructure
 	add := func(kind string, meta, spec m) {
 		if kind != "Namespace" {
 			meta["uid"] = fmt.Sprint(namespace, meta["name"])
-			meta["creationTimestamp"] = "2100-01-01T00:00:00Z" // or it might be of an earlier namespace
 		}
 		objects = append(objects, &unstructured.Unstructured{Object: m{"kind": kind, "metadata": meta, "spec": spec}})
 	}

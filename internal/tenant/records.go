@@ -26,13 +26,14 @@ type records struct {
 	client client.Client
 	cache  *watch.Cache[v1.FissionTenant]
 
-	mu          sync.Mutex          // guards the index below
+	mu          sync.Mutex          // guards the fields below
+	news        chan struct{}       // closed and replaced at each change
 	names       map[string][]string // of FissionTenants, by the namespace they name
 	namespaceOf map[string]string
 }
 
 func newRecords(c client.WithWatch, changed func(namespace string), log *slog.Logger) *records {
-	r := &records{client: c, names: map[string][]string{}, namespaceOf: map[string]string{}}
+	r := &records{client: c, news: make(chan struct{}), names: map[string][]string{}, namespaceOf: map[string]string{}}
 	r.cache = watch.New[v1.FissionTenant](c, watch.Options{Log: log, Changed: func(_, name string) {
 		before, after := r.index(name)
 		changed(before)
@@ -45,7 +46,8 @@ func newRecords(c client.WithWatch, changed func(namespace string), log *slog.Lo
 func (r *records) index(name string) (before, after string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	before = r.namespaceOf[name]
+	close(r.news)
+	before, r.news = r.namespaceOf[name], make(chan struct{})
 	delete(r.namespaceOf, name)
 	if r.names[before] = slices.DeleteFunc(r.names[before], func(n string) bool { return n == name }); len(r.names[before]) == 0 {
 		delete(r.names, before)
@@ -84,7 +86,7 @@ func (r *records) create(ctx context.Context, namespace string) error {
 	if err := r.client.Create(ctx, ft); err != nil {
 		return err
 	}
-	return await(ctx, func() bool { return slices.ContainsFunc(r.of(namespace), isRecord) })
+	return r.await(ctx, func() bool { return slices.ContainsFunc(r.of(namespace), isRecord) })
 }
 
 func (r *records) setStatus(ctx context.Context, ft *v1.FissionTenant, status v1.FissionTenantStatus) error {
@@ -101,7 +103,7 @@ func (r *records) setStatus(ctx context.Context, ft *v1.FissionTenant, status v1
 	if err := r.client.Status().Patch(ctx, written, client.RawPatch(types.JSONPatchType, patch)); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	return await(ctx, func() bool {
+	return r.await(ctx, func() bool {
 		now := r.cache.Get("", ft.Name)
 		return now == nil || now.UID != ft.UID || equality.Semantic.DeepEqual(now.Status, written.Status)
 	})
@@ -116,20 +118,25 @@ func (r *records) delete(ctx context.Context, ft *v1.FissionTenant) error {
 	if err := r.client.Delete(ctx, ft, client.Preconditions{UID: &ft.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return err
 	}
-	return await(ctx, func() bool {
+	return r.await(ctx, func() bool {
 		now := r.cache.Get("", ft.Name)
 		return now == nil || now.UID != ft.UID
 	})
 }
 
-// await polls seen, often at first, since the watch is usually right behind the write.
-func await(ctx context.Context, seen func() bool) error {
-	for pause := 200 * time.Microsecond; !seen(); pause = min(2*pause, 100*time.Millisecond) {
+// await returns once seen reports true, which it asks after each change.
+func (r *records) await(ctx context.Context, seen func() bool) error {
+	for {
+		r.mu.Lock()
+		news := r.news
+		r.mu.Unlock()
+		if seen() {
+			return nil
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(pause):
+		case <-news:
 		}
 	}
-	return nil
 }

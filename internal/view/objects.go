@@ -58,9 +58,9 @@ func (o *Objects[T]) size() int { return len(o.List()) }
 
 // awaitFresh returns once the view holds nothing of an earlier namespace of the
 // same name. That can happen because each kind has its own watch, and this one
-// may lag behind that of Namespaces. Only an object no younger than its
-// namespace is suspect, and only in a watch that is older, so most joins ask
-// the server nothing.
+// may lag behind that of Namespaces. Deleting a namespace takes seconds, so only
+// an object that is dated before its namespace is suspect, and only in a watch
+// that is older. Nearly all joins ask the server nothing.
 func (o *Objects[T]) awaitFresh(ctx context.Context, namespaceCreated time.Time) (err error) {
 	const clockSkew = 5 * time.Second
 	o.checking.Lock()
@@ -71,7 +71,7 @@ func (o *Objects[T]) awaitFresh(ctx context.Context, namespaceCreated time.Time)
 	defer func() { o.fresh = err == nil }()
 	suspects := map[types.UID]bool{}
 	for _, obj := range o.List() {
-		if meta := watch.Meta(obj); !meta.GetCreationTimestamp().After(namespaceCreated) {
+		if meta := watch.Meta(obj); meta.GetCreationTimestamp().Time.Before(namespaceCreated) {
 			suspects[meta.GetUID()] = true
 		}
 	}

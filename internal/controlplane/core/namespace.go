@@ -1,6 +1,7 @@
 package core
 
 import (
+	"time"
 	"context"
 	"errors"
 	"fmt"
@@ -66,6 +67,8 @@ type namespaces struct {
 	store *registry.Store
 	// onDelete is set once the Purger runs. It finds earlier deletions by listing.
 	onDelete atomic.Pointer[func(name string)]
+	// emptiedAt is the Unix time at which a namespace was last finalized.
+	emptiedAt atomic.Int64
 
 	mu sync.Mutex
 	// creating counts, by namespace, the creates that may be admitted but not yet stored.
@@ -76,7 +79,19 @@ func newNamespaces(s store) *namespaces {
 	s.ShouldDeleteDuringUpdate = func(_ context.Context, _ string, obj, _ runtime.Object) bool {
 		return len(obj.(*corev1.Namespace).Spec.Finalizers) == 0
 	}
-	return &namespaces{namespaceVerbs: s, store: s.Store, creating: map[string]int{}}
+	n := &namespaces{namespaceVerbs: s, store: s.Store, creating: map[string]int{}}
+	s.BeginCreate = n.date
+	return n
+}
+
+// date makes a namespace younger than every object of an earlier one with its name,
+// as it is on a cluster, where a deletion takes five seconds. Here it may take none,
+// and creation times are whole seconds, so this one may have to be rounded up.
+func (n *namespaces) date(_ context.Context, obj runtime.Object, _ *metav1.CreateOptions) (registry.FinishFunc, error) {
+	if ns := obj.(*corev1.Namespace); ns.CreationTimestamp.Unix() == n.emptiedAt.Load() {
+		ns.CreationTimestamp = metav1.Unix(ns.CreationTimestamp.Unix()+1, 0)
+	}
+	return func(context.Context, bool) {}, nil
 }
 
 // Delete marks the namespace as Terminating.
@@ -103,6 +118,7 @@ func (n *namespaces) Delete(ctx context.Context, name string, validate rest.Vali
 // finalize removes a namespace that has been emptied. One with finalizers in its
 // metadata stays until an update takes the last of them away.
 func (n *namespaces) finalize(ctx context.Context, ns *corev1.Namespace) error {
+	n.emptiedAt.Store(time.Now().Unix())
 	ctx = clusterScope(ctx)
 	options := metav1.NewPreconditionDeleteOptions(string(ns.UID))
 	_, err := n.change(ctx, ns.Name, options, func(ns *corev1.Namespace) error {
