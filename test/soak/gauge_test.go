@@ -3,6 +3,7 @@ package soak_test
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,20 +53,22 @@ type footprint struct {
 	goroutines, descriptors, watches, series, heap float64
 }
 
-// measure takes the least of some seconds' readings, which leaves out passing work.
+// measure takes the lower quartile of some seconds' readings, which leaves out passing
+// work. The least would not do: a scrape counts its own goroutines, and once in a few
+// hundred times it does so before it has started the last two.
 func measure(t *testing.T, p *platform.Platform) footprint {
 	t.Helper()
-	read := func() (goroutines, descriptors, series float64) {
-		m := tenonMetrics(p)
-		return m.sum(t, "^go_goroutines$"), m.sum(t, "^process_open_fds$"), float64(len(m))
-	}
 	f := footprint{heap: liveHeap(t, p)}
-	f.goroutines, f.descriptors, f.series = read()
-	for range 20 {
-		time.Sleep(250 * time.Millisecond)
-		goroutines, descriptors, series := read()
-		f.goroutines, f.descriptors, f.series = min(f.goroutines, goroutines), min(f.descriptors, descriptors), min(f.series, series)
+	var goroutines, descriptors, series []float64
+	for range 40 {
+		time.Sleep(125 * time.Millisecond)
+		m := tenonMetrics(p)
+		goroutines = append(goroutines, m.sum(t, "^go_goroutines$"))
+		descriptors = append(descriptors, m.sum(t, "^process_open_fds$"))
+		series = append(series, float64(len(m)))
 	}
+	quartile := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/4] }
+	f.goroutines, f.descriptors, f.series = quartile(goroutines), quartile(descriptors), quartile(series)
 	f.watches = apiMetrics(p).sum(t, `^apiserver_longrunning_requests\{.*verb="WATCH"`)
 	return f
 }
