@@ -12,8 +12,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// logBacklog is the most lines that are read of what a pod wrote before it was followed.
-const logBacklog = 10_000
+const (
+	// logBacklog is the most lines that are read of what a pod wrote while it was not followed.
+	logBacklog = 10_000
+	// A log comes through the API server, which all tenants share. So once logRation
+	// bytes of it have been read, the next must wait until logPeriod is over.
+	logRation = 4 << 20
+	logPeriod = 20 * time.Second
+)
 
 // followLog copies the log of a pod's main container to output, which may be
 // nil, until the pod or ctx ends.
@@ -27,11 +33,16 @@ func (s *stay) followLog(ctx context.Context, name string, output func(string) i
 	options := corev1.PodLogOptions{Container: pod.Annotations[annotationMain], Follow: true, Timestamps: true, TailLines: new(int64(logBacklog))}
 	var last time.Time
 	for delay := 250 * time.Millisecond; ; delay = min(2*delay, 30*time.Second) {
+		began, spent := time.Now(), false
 		if stream, err := s.logs.Pods(s.t.Name).GetLogs(name, &options).Stream(ctx); err == nil {
-			if newest := copyLog(w, stream, last); newest.After(last) {
+			var newest time.Time
+			if newest, spent = copyLog(w, stream, last); newest.After(last) {
 				last, options.SinceTime, delay = newest, &metav1.Time{Time: newest}, 250*time.Millisecond
 			}
-			_ = stream.Close() // it has been read
+			_ = stream.Close() // no more of it is wanted
+		}
+		if spent {
+			delay = max(delay, logPeriod-time.Since(began))
 		}
 		if !pause(ctx, delay) {
 			return
@@ -41,11 +52,12 @@ func (s *stay) followLog(ctx context.Context, name string, output func(string) i
 
 // copyLog copies the lines that are stamped later than after, without their
 // stamps, and returns the latest stamp. The kubelet can resume a log only from a
-// whole second, so it repeats lines.
-func copyLog(w io.Writer, stream io.Reader, after time.Time) time.Time {
-	newest, lines := after, bufio.NewReader(stream)
+// whole second, so it repeats lines. It stops at the line that spends the ration.
+func copyLog(w io.Writer, stream io.Reader, after time.Time) (newest time.Time, spent bool) {
+	newest, lines, left := after, bufio.NewReader(stream), logRation
 	for wanted, continued := false, false; ; {
 		line, err := lines.ReadSlice('\n')
+		left -= len(line)
 		if !continued {
 			stamp, text, _ := bytes.Cut(line, []byte(" "))
 			at, _ := time.Parse(time.RFC3339Nano, string(stamp)) // zero for the kubelet's own complaints
@@ -57,8 +69,8 @@ func copyLog(w io.Writer, stream io.Reader, after time.Time) time.Time {
 		if wanted {
 			_, _ = w.Write(line) // a log that cannot be kept is dropped
 		}
-		if continued = errors.Is(err, bufio.ErrBufferFull); err != nil && !continued {
-			return newest
+		if continued = errors.Is(err, bufio.ErrBufferFull); !continued && (err != nil || left <= 0) {
+			return newest, left <= 0
 		}
 	}
 }

@@ -58,7 +58,19 @@ func TestCopyLogResumes(t *testing.T) {
 	long := strings.Repeat("word ", 3000)
 	first := "2026-01-01T00:00:01.1Z one\n2026-01-01T00:00:01.2Z " + long + "\n"
 	var got strings.Builder
-	last := copyLog(&got, strings.NewReader(first), time.Time{})
+	last, _ := copyLog(&got, strings.NewReader(first), time.Time{})
 	copyLog(&got, strings.NewReader(first+"2026-01-01T00:00:01.3Z  three\nunable to retrieve container logs"), last)
 	equal(t, "the log", got.String(), "one\n"+long+"\n three\n")
+}
+
+func TestCopyLogStopsAtTheLineThatSpendsItsRation(t *testing.T) {
+	const stamp = "2026-01-01T00:00:01Z "
+	text := strings.Repeat("x", 10_000) + "\n"
+	fit := logRation / len(stamp+text)
+	for lines, want := range map[int]int{fit: fit, 2 * fit: fit + 1} {
+		var got strings.Builder
+		_, spent := copyLog(&got, strings.NewReader(strings.Repeat(stamp+text, lines)), time.Time{})
+		equal(t, "whether it is spent", spent, lines > fit)
+		equal(t, "the bytes copied", got.Len(), want*len(text))
+	}
 }
