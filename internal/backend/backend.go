@@ -8,10 +8,15 @@ package backend
 import (
 	"context"
 	"io"
+	"time"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
+
+// FirstCall is the time that a quick first call takes. Work that follows a load, and
+// can wait, does so for that long.
+const FirstCall = 50 * time.Millisecond
 
 // A Backend starts instances.
 type Backend interface {

@@ -31,6 +31,7 @@ func controllerCommand() *cobra.Command {
 		},
 	}
 	opts.Flags(cmd.Flags())
+	opts.Controller.Starts = 32 // pods do not start on this process's CPUs
 	opts.Controller.Flags(cmd.Flags())
 	opts.Pods.Flags(cmd.Flags())
 	report.Flags(cmd.Flags())

@@ -10,6 +10,10 @@ import (
 	"github.com/tenon-faas/tenon/internal/backend"
 )
 
+// Starting an instance takes CPU that a cold call is waiting for. So a pool is
+// refilled once its cold starts are over, unless they go on for longer than this.
+const maxRefillWait = 5 * time.Second
+
 // A pool is an environment's empty instances.
 type pool struct {
 	warm     []*instance
@@ -17,6 +21,9 @@ type pool struct {
 	starting map[*start]bool
 	failure  backOff
 	used     bool // since it last asked the budget
+
+	coldStarts int       // in progress
+	refillBy   time.Time // even if they are not over
 
 	// Guarded by the budget's lock.
 	allowed int
@@ -29,6 +36,22 @@ func (s *site) poolLocked(environment string) *pool {
 		s.pools[environment] = &pool{starting: map[*start]bool{}, wake: func() { s.refills.Add(environment) }}
 	}
 	return s.pools[environment]
+}
+
+// holdRefill is for a cold start, which calls release when it is over.
+func (s *site) holdRefill(environment string) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.poolLocked(environment)
+	if p.coldStarts++; p.coldStarts == 1 {
+		p.refillBy = time.Now().Add(maxRefillWait)
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		p.coldStarts--
+		s.refills.AddAfter(environment, backend.FirstCall)
+	}
 }
 
 // takeWarm returns an empty instance that fits spec, or nil.
@@ -87,6 +110,8 @@ func (s *site) refill(_ context.Context, name string) error {
 		delete(s.pools, name)
 	case p.failure.waiting():
 		s.refills.AddAfter(name, time.Until(p.failure.until))
+	case p.coldStarts > 0 && time.Now().Before(p.refillBy):
+		s.refills.AddAfter(name, time.Until(p.refillBy))
 	default:
 		for len(p.warm)+len(p.starting) < size && len(p.starting) < maxStarting {
 			s.warmUpLocked(p, spec)

@@ -87,7 +87,7 @@ func (s *site) startLocked(f *function, t *target) {
 func (s *site) coldStart(ctx context.Context, t *target) (in *instance, err error) {
 	spec := backend.Spec{Environment: t.environment, Version: runtimeVersion(t.environment)}
 	if t.function.Executor() == v1.ExecutorPool {
-		defer s.refills.Add(t.environment.Name) // afterwards, so as not to compete with the call
+		defer s.holdRefill(t.environment.Name)()
 	} else {
 		spec.Function = t.function
 	}

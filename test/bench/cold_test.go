@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	v1 "github.com/tenon-faas/tenon/api/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
 	"github.com/tenon-faas/tenon/test/internal/platform"
 )
 
@@ -17,12 +18,12 @@ import (
 func pause() { time.Sleep(*turn) }
 
 // coldFunctions deploys n functions with a pool of three, and returns their paths.
-func coldFunctions(p *platform.Platform, prefix string, n int) (paths []string) {
-	tenant := served(p)
+// Their names are new, since an earlier run's instances may still be warm.
+func coldFunctions(p *platform.Platform, n int) (paths []string) {
+	tenant, prefix := served(p), "cold-"+rand.String(5)+"-"
 	for i := range n + 1 {
 		name := fmt.Sprint(prefix, i)
-		tenant.Deploy(name, pooled, platform.Code(platform.Node, hello), platform.PoolSize(3),
-			platform.Function(func(f *v1.FunctionSpec) { f.IdleTimeout = new(int32(1)) }))
+		tenant.Deploy(name, pooled, platform.Code(platform.Node, hello), platform.PoolSize(3))
 		paths = append(paths, "/"+name)
 	}
 	p.Router().WaitForBody(paths[n], "hello")
@@ -46,7 +47,7 @@ func startNodes(t *testing.T, n int) time.Duration {
 func TestColdStart(t *testing.T) {
 	p := suite.Dedicated(t)
 	cold, node := series{format: "%.1f ms"}, series{format: "`node -e 0`, %.1f"}
-	for _, path := range coldFunctions(p, "cold", 2**rounds+1) {
+	for _, path := range coldFunctions(p, 2**rounds+1) {
 		pause()
 		node.addTime(startNodes(t, 1))
 		cold.addTime(timed(func() { p.Router().Expect(path, "hello") }))
@@ -56,7 +57,7 @@ func TestColdStart(t *testing.T) {
 
 func TestTenColdAtOnce(t *testing.T) {
 	p := suite.Dedicated(t)
-	paths := coldFunctions(p, "burst", 10**rounds)
+	paths := coldFunctions(p, 10**rounds)
 	cold, nodes := series{format: "%.0f ms"}, series{format: "ten Nodes, %.0f"}
 	for round := range *rounds {
 		pause()

@@ -206,12 +206,18 @@ func (i *instance) Load(ctx context.Context, load backend.Load) error {
 	if errors.Is(err, agent.ErrTaken) {
 		return err
 	}
-	// The kubelet keeps the log, so it loses nothing by waiting until the load is over.
-	i.Follow(load.Output)
-	if err == nil {
-		i.s.t.Go(func(context.Context) { i.label(functionLabels(load.Function)) })
+	if err != nil {
+		i.Follow(load.Output)
+		return err
 	}
-	return err
+	// The kubelet keeps the log, so it loses nothing by waiting.
+	i.s.t.Go(func(ctx context.Context) {
+		if pause(ctx, backend.FirstCall) {
+			i.Follow(load.Output)
+			i.label(functionLabels(load.Function))
+		}
+	})
+	return nil
 }
 
 // Follow sends the runtime's log to output.
