@@ -11,6 +11,8 @@ import (
 	"github.com/tenon-faas/tenon/test/internal/platform"
 )
 
+const loadsForEver = "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);"
+
 func TestAWarmPoolIsKeptFull(t *testing.T) {
 	p := suite.Shared(t)
 	shop := p.Onboard("shop")
@@ -27,6 +29,18 @@ func TestAWarmPoolIsKeptFull(t *testing.T) {
 
 	shop.Delete(&v1.Function{}, "hello")
 	shop.WaitForNoWorkloads()
+}
+
+func TestStandaloneALoadThatHangsDoesNotKeepThePoolEmpty(t *testing.T) {
+	p := suite.Dedicated(t, "--queue-timeout=100s")
+	shop := p.Onboard("shop")
+	shop.Deploy("stuck", platform.PoolSize(1), oneInstance, platform.Code(platform.Node, loadsForEver))
+	shop.WaitForReady(&v1.HTTPTrigger{}, "stuck")
+	p.Admin().WaitForStatus("/metrics", http.StatusOK, `tenon_pool_instances{environment="node",tenant="`+shop.Name+`"} 1`)
+
+	shop.Begin("/stuck")
+	shop.WaitForInstances(2)
+	waitForQueued(shop, 1)
 }
 
 func TestCallsInTurnUseOneInstance(t *testing.T) {

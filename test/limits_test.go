@@ -136,7 +136,7 @@ func TestARateLimitTakesEffectAtOnceAndSparesOthers(t *testing.T) {
 func TestStandaloneOneTenantsColdCallsDoNotStandInFrontOfAnothers(t *testing.T) {
 	p := suite.Dedicated(t, "--queue-timeout=100s")
 	florist, bakery := p.Namespace("florist"), p.Namespace("bakery")
-	florist.Deploy("stuck", platform.Code(platform.Node, "Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);"), slots(12, 1))
+	florist.Deploy("stuck", platform.Code(platform.Node, loadsForEver), slots(12, 1))
 	bakery.Deploy("bread")
 	florist.Onboard()
 	bakery.Onboard()

@@ -23,7 +23,7 @@ type pool struct {
 	used     bool // since it last asked the budget
 
 	coldStarts int       // in progress
-	refillBy   time.Time // even if they are not over
+	refillBy   time.Time // even if they are not over; zero if no refill is being held
 
 	// Guarded by the budget's lock.
 	allowed int
@@ -43,9 +43,10 @@ func (s *site) holdRefill(environment string) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := s.poolLocked(environment)
-	if p.coldStarts++; p.coldStarts == 1 {
+	if p.coldStarts++; p.refillBy.IsZero() {
 		p.refillBy = time.Now().Add(maxRefillWait)
 	}
+	s.refills.AddAfter(environment, max(time.Until(p.refillBy), backend.FirstCall))
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -89,6 +90,9 @@ func (s *site) refill(_ context.Context, name string) error {
 	p := s.poolLocked(name)
 	size = s.budget.claim(p, size, p.used)
 	p.used = false
+	if p.coldStarts == 0 {
+		p.refillBy = time.Time{}
+	}
 	if p.version != spec.Version || size == 0 {
 		cancelStarts(p.starting)
 		p.version, p.failure = spec.Version, backOff{}
@@ -110,7 +114,7 @@ func (s *site) refill(_ context.Context, name string) error {
 		delete(s.pools, name)
 	case p.failure.waiting():
 		s.refills.AddAfter(name, time.Until(p.failure.until))
-	case p.coldStarts > 0 && time.Now().Before(p.refillBy):
+	case time.Now().Before(p.refillBy):
 		s.refills.AddAfter(name, time.Until(p.refillBy))
 	default:
 		for len(p.warm)+len(p.starting) < size && len(p.starting) < maxStarting {
