@@ -101,6 +101,13 @@ func TestClusterLeaderIsKilled(t *testing.T) {
 	shop.WaitForReady(&v1.HTTPTrigger{}, "cold")
 	warm := shop.Instances()
 
+	// One pod is caught before it has its function's labels.
+	talking := p.Onboard("talking")
+	talking.Deploy("greet", talker)
+	talking.WaitForBody("/greet?say=before", "said")
+	pod := podOf(t, p, talking, "functionName", "greet").Name
+	talking.Kubectl("label", "pod", pod, "functionName-").OK()
+
 	// One tenant is caught in its drain, and one in its join.
 	leaving := p.Onboard("leaving")
 	leavingPaths := clusterDeployAll(p, leaving)
@@ -125,6 +132,11 @@ func TestClusterLeaderIsKilled(t *testing.T) {
 		t.Errorf("cold starts resumed after %v, want 20s at most", took)
 	}
 	joining.WaitForBody("/hello", "hello")
+	talking.Expect("/greet?say=after", "said")
+	waitForLogs(p, talking, "greet", "before\n", "after\n")
+	if now := podOf(t, p, talking, "functionName", "greet").Name; now != pod {
+		t.Errorf("the labelled pod is %s, want %s, which the old leader loaded", now, pod)
+	}
 	for i, call := range last {
 		call.Expect(leavingPaths[i][1:])
 	}

@@ -85,9 +85,9 @@ type Adopted struct {
 	Environment string // name
 	Function    string // name; empty if nothing is loaded
 	Version     string // of the Load, or of the Spec if nothing is loaded
-	// Follow, if set, sends a loaded instance's output from now on where
-	// Load.Output would have. It does not block.
-	Follow func(output func(instanceID string) io.WriteCloser)
+	// Resume takes up what goes on after a Load, such as sending the output where
+	// Load.Output would have. It is for a loaded instance, and does not block.
+	Resume func(fn *v1.Function, output func(instanceID string) io.WriteCloser)
 }
 
 // A Deployer runs newdeploy and container functions and scales them itself.

@@ -98,8 +98,8 @@ func (s *site) adopt(found []backend.Adopted) {
 		} else {
 			f := s.functionLocked(a.Function)
 			f.instances = append(f.instances, in)
-			if a.Follow != nil {
-				a.Follow(s.output(a.Function))
+			if fn := s.objects.functions.Get(a.Function); fn != nil {
+				a.Resume(fn, s.output(a.Function))
 			}
 		}
 	}

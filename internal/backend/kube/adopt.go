@@ -80,7 +80,7 @@ func (s *stay) adopt(ctx context.Context, pod *corev1.Pod) (a backend.Adopted, o
 		state, err := i.agent.State(ctx)
 		a = backend.Adopted{Instance: i, Environment: pod.Labels[labelEnvironment], Version: pod.Annotations[annotationVersion]}
 		if state.Loaded {
-			a.Function, a.Version = state.Function, state.Version
+			a.Function, a.Version, a.Resume = state.Function, state.Version, i.attend
 		}
 		ok = state.Loaded || state.Function == "" // a load that was cut short has spoilt it
 		return err

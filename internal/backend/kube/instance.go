@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/agent"
 	"github.com/tenon-faas/tenon/internal/backend"
 	"github.com/tenon-faas/tenon/internal/specialize"
@@ -207,22 +208,21 @@ func (i *instance) Load(ctx context.Context, load backend.Load) error {
 		return err
 	}
 	if err != nil {
-		i.Follow(load.Output)
+		i.s.t.Go(func(context.Context) { i.s.followLog(i.exists, i.name, load.Output) })
 		return err
 	}
-	// The kubelet keeps the log, so it loses nothing by waiting.
-	i.s.t.Go(func(ctx context.Context) {
-		if pause(ctx, backend.FirstCall) {
-			i.Follow(load.Output)
-			i.label(functionLabels(load.Function))
-		}
-	})
+	i.attend(load.Function, load.Output)
 	return nil
 }
 
-// Follow sends the runtime's log to output.
-func (i *instance) Follow(output func(instanceID string) io.WriteCloser) {
-	i.s.t.Go(func(context.Context) { i.s.followLog(i.exists, i.name, output) })
+// attend labels a loaded pod, and sends its log to output.
+func (i *instance) attend(fn *v1.Function, output func(instanceID string) io.WriteCloser) {
+	i.s.t.Go(func(context.Context) { i.label(functionLabels(fn)) })
+	i.s.t.Go(func(ctx context.Context) {
+		if pause(ctx, backend.FirstCall) { // the kubelet keeps the log, so it loses nothing by waiting
+			i.s.followLog(i.exists, i.name, output)
+		}
+	})
 }
 
 // push has an agent load the function.
@@ -246,13 +246,13 @@ func push(ctx context.Context, to agent.Client, load backend.Load) error {
 	return to.Load(ctx, agent.Load{Request: request, Function: fn.Name, Version: load.Version}, code)
 }
 
-// label is for people and their tools: Tenon itself asks the agent.
+// label is for people and their tools: Tenon itself asks the agent. It makes work
+// for the kubelet, so it lets other cold starts of the same burst go first.
 func (i *instance) label(labels map[string]string) {
 	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}}) // strings always encode
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: i.s.t.Name, Name: i.name}}
-	for delay := time.Second; ; delay = min(2*delay, time.Minute) {
-		err := i.s.client.Patch(i.alive, pod, client.RawPatch(types.MergePatchType, patch))
-		if client.IgnoreNotFound(err) == nil || !pause(i.alive, delay) {
+	for delay := time.Second; pause(i.alive, delay); delay = min(2*delay, time.Minute) {
+		if err := i.s.client.Patch(i.alive, pod, client.RawPatch(types.MergePatchType, patch)); client.IgnoreNotFound(err) == nil {
 			return
 		}
 	}
