@@ -73,6 +73,7 @@ func objectsOf(tenant int, listKind string) (objects []*unstructured.Unstructure
 	add := func(kind string, meta, spec m) {
 		if kind != "Namespace" {
 			meta["uid"] = fmt.Sprint(namespace, meta["name"])
+			meta["creationTimestamp"] = time.Now().Format(time.RFC3339) // or it would be of an earlier namespace
 		}
 		objects = append(objects, &unstructured.Unstructured{Object: m{"kind": kind, "metadata": meta, "spec": spec}})
 	}
