@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -46,6 +47,28 @@ func TestHandlersWrittenForFissionRun(t *testing.T) {
 				t.Errorf("got %v, want 201 and a greeting", reply)
 			}
 		})
+	}
+}
+
+func TestANodeReplyGetsItsTypeAndLength(t *testing.T) {
+	shop := suite.Shared(t).Onboard("shop")
+	shop.Deploy("reply", platform.Code(platform.Node, `module.exports = async ({request}) => ({
+		text: {body: 'Zoë'}, json: {body: ['Zoë']}, bytes: {body: Buffer.from('Zoë')}, empty: {body: ''},
+		created: {status: 201, body: 'Zoë'}, typed: {body: 'Zoë', headers: {'Content-Type': 'text/csv'}},
+	})[request.query.kind];`))
+	shop.WaitForBody("/reply?kind=text", "Zoë")
+	for kind, want := range map[string]string{
+		"text":    "200, text/html; charset=utf-8, 4, Zoë",
+		"json":    `200, application/json; charset=utf-8, 8, ["Zoë"]`,
+		"bytes":   "200, application/octet-stream, 4, Zoë",
+		"empty":   "200, text/html; charset=utf-8, 0, ",
+		"created": "201, text/html; charset=utf-8, 4, Zoë",
+		"typed":   "200, text/csv; charset=utf-8, 4, Zoë",
+	} {
+		r := shop.Get("/reply?kind=" + kind)
+		if got := fmt.Sprintf("%d, %s, %s, %s", r.Status, r.Header.Get("Content-Type"), r.Header.Get("Content-Length"), r.Body); got != want {
+			t.Errorf("%s: got %q, want %q", kind, got, want)
+		}
 	}
 }
 

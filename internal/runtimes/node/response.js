@@ -171,7 +171,12 @@ class Response extends ServerResponse {
    * @returns {this}
    */
   #finish(defaultType, body) {
-    if (!this.hasHeader("content-type")) this.setHeader("Content-Type", defaultType);
+    if (body && this.statusCode === 200 && this.getHeaderNames().length === 0) {
+      // The usual reply. Node writes a header that it is given whole at less cost.
+      this.writeHead(200, ["Content-Type", defaultType, "Content-Length", Buffer.byteLength(body)]);
+    } else if (!this.hasHeader("content-type")) {
+      this.setHeader("Content-Type", defaultType);
+    }
     return this.end(body);
   }
 }
