@@ -1,11 +1,14 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -19,6 +22,7 @@ import (
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/controlplane/controlplanetest"
+	"github.com/tenon-faas/tenon/internal/edge/listen"
 	"github.com/tenon-faas/tenon/internal/kube"
 	"github.com/tenon-faas/tenon/internal/lease"
 	"github.com/tenon-faas/tenon/internal/sign"
@@ -95,15 +99,70 @@ type noExecutor struct{}
 
 func (noExecutor) Report(lease.Holder, lease.Usage) {}
 
-// BenchmarkRouter calls one function through a whole router, from matching to the
-// proxy, and adds routes to its tenant through a real API server.
+// converse sends a message, if any, and reads one that ends with end. It allocates nothing.
+func converse(c net.Conn, send, end, buf []byte) ([]byte, error) {
+	_, err := c.Write(send)
+	n := 0
+	for err == nil && !bytes.HasSuffix(buf[:n], end) {
+		var more int
+		more, err = c.Read(buf[n:])
+		n += more
+	}
+	return buf[:n], err
+}
+
+// cannedFunction answers "hello" on ln until that is closed.
+func cannedFunction(ln net.Listener) {
+	reply := []byte("HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 5\r\n\r\nhello")
+	group := work.NewGroup(context.Background())
+	defer group.End()
+	for c, err := ln.Accept(); err == nil; c, err = ln.Accept() {
+		group.Go(func(ctx context.Context) {
+			context.AfterFunc(ctx, func() { c.Close() })
+			end, buf := []byte("\r\n\r\n"), make([]byte, 4<<10)
+			for _, err := converse(c, nil, end, buf); err == nil; {
+				_, err = converse(c, reply, end, buf)
+			}
+		})
+	}
+}
+
+// benchmarkCalls keeps 32 connections to addr busy.
+func benchmarkCalls(b *testing.B, addr string) {
+	request, end := []byte("GET /default/item7 HTTP/1.1\r\nHost: example.com\r\n\r\n"), []byte("\r\n\r\nhello")
+	b.ReportAllocs()
+	b.SetParallelism(max(1, 32/runtime.GOMAXPROCS(0)))
+	b.RunParallel(func(pb *testing.PB) {
+		c, err := net.Dial("tcp", addr)
+		if err != nil {
+			b.Error(err)
+			return
+		}
+		defer c.Close()
+		_ = c.SetDeadline(time.Now().Add(time.Minute))
+		for buf := make([]byte, 4<<10); pb.Next(); {
+			if reply, err := converse(c, request, end, buf); err != nil {
+				b.Errorf("a call got %q, %v", reply, err)
+				return
+			}
+		}
+	})
+}
+
+// BenchmarkRouter calls one function through a whole router, from the listener to the
+// proxy, and adds routes to its tenant through a real API server. The client and the
+// function make no garbage, whose cost would grow with the router's heap.
 func BenchmarkRouter(b *testing.B) {
 	must := func(err error) {
 		if err != nil {
 			b.Fatal(err)
 		}
 	}
-	function := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	function, err := net.Listen("tcp", "127.0.0.1:0")
+	must(err)
+	var served sync.WaitGroup
+	served.Go(func() { cannedFunction(function) })
+	defer served.Wait()
 	defer function.Close()
 	api, err := kube.NewClient(controlplanetest.Start(b))
 	must(err)
@@ -124,7 +183,7 @@ func BenchmarkRouter(b *testing.B) {
 		}
 		node.Router.Grant(lease.Grant{
 			Key:       lease.Key{Namespace: "default", Function: "hello"},
-			Instances: []lease.Instance{{ID: "only", Addr: function.Listener.Addr().String(), Shared: true}},
+			Instances: []lease.Instance{{ID: "only", Addr: function.Addr().String(), Shared: true}},
 		})
 		call := func(path string) int {
 			reply := httptest.NewRecorder()
@@ -133,18 +192,11 @@ func BenchmarkRouter(b *testing.B) {
 			return reply.Code
 		}
 
-		b.Run(fmt.Sprintf("call/%d routes", 10*tenants), func(b *testing.B) {
-			b.ReportAllocs()
-			b.SetParallelism(16)
-			var once sync.Once
-			b.RunParallel(func(pb *testing.PB) {
-				for pb.Next() {
-					if status := call("/default/item7"); status != http.StatusOK {
-						once.Do(func() { b.Errorf("a call got %d", status) })
-					}
-				}
-			})
-		})
+		public, err := net.Listen("tcp", "127.0.0.1:0")
+		must(err)
+		group.Go(func(ctx context.Context) { _ = listen.Serve(ctx, public, node.Router.Public(), listen.Options{}) })
+
+		b.Run(fmt.Sprintf("call/%d routes", 10*tenants), func(b *testing.B) { benchmarkCalls(b, public.Addr().String()) })
 		b.Run(fmt.Sprintf("new route/%d routes", 10*tenants), func(b *testing.B) {
 			var times []time.Duration
 			for b.Loop() {
