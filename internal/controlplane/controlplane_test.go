@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
@@ -157,6 +158,44 @@ func TestWatchList(t *testing.T) {
 	expect(watch.Bookmark)
 	create("after")
 	expect(watch.Added)
+}
+
+func TestAWatchOutlivesManyThatEndAtOnce(t *testing.T) {
+	c := connect(t, shared)
+	ns := newNamespace(t, c).Name
+	open := func(ctx context.Context) watch.Interface {
+		w, err := c.Watch(ctx, &corev1.ConfigMapList{}, client.InNamespace(ns), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
+		must(t, err)
+		return w
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+	defer cancel()
+	survivor := open(ctx)
+	announce := func(to ...watch.Interface) {
+		change := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ns, GenerateName: "change-"}}
+		must(t, c.Create(ctx, change))
+		must(t, c.Delete(ctx, change))
+		for _, w := range to {
+			for e := range w.ResultChan() {
+				if e.Type == watch.Deleted {
+					break
+				}
+			}
+		}
+		if ctx.Err() != nil {
+			t.Fatal("the watches hear of no change")
+		}
+	}
+	for range 5 {
+		brief, end := context.WithCancel(ctx)
+		all := []watch.Interface{survivor}
+		for range 500 {
+			all = append(all, open(brief))
+		}
+		announce(all...)
+		end()
+		announce(survivor)
+	}
 }
 
 // More creates than are worked on at once race the deletion. Each is stored or

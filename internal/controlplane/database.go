@@ -7,9 +7,12 @@ import (
 	"path"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
+	"go.etcd.io/etcd/server/v3/proxy/grpcproxy/adapter"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -20,12 +23,15 @@ import (
 	"k8s.io/apiserver/pkg/storage/storagebackend/factory"
 	plain "k8s.io/apiserver/pkg/storage/value/encrypt/identity"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/tenon-faas/tenon/internal/work"
 )
 
 // A database is an etcd without a listener. Its client calls it directly.
 type database struct {
 	etcd   *embed.Etcd
 	client *kubernetes.Client
+	group  *work.Group
 }
 
 func openDatabase(dir string, log *slog.Logger) (*database, error) {
@@ -55,11 +61,15 @@ func openDatabase(dir string, log *slog.Logger) (*database, error) {
 	}
 	client := &kubernetes.Client{Client: v3client.New(etcd.Server)}
 	client.Kubernetes = client
-	return &database{etcd: etcd, client: client}, nil
+	group := work.NewGroup(context.Background())
+	watches := adapter.WatchServerToWatchClient(v3rpc.NewWatchServer(etcd.Server))
+	client.Watcher = clientv3.NewWatchFromWatchClient(queuedWatches{watches, group, log}, client.Client)
+	return &database{etcd: etcd, client: client, group: group}, nil
 }
 
 func (db *database) close() {
 	_ = db.client.Close() // always reports that its context has ended
+	db.group.End()
 	db.etcd.Close()
 }
 
