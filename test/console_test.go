@@ -144,6 +144,27 @@ func TestTheConsoleDisablesATenantHoweverItBecameOne(t *testing.T) {
 	}
 }
 
+func TestStandaloneConsolePurgesATenantThatIsOnlyTracked(t *testing.T) {
+	p := suite.Dedicated(t, "--removal-strategy=track-only")
+	shop := p.Onboard("shop")
+	shop.Deploy("hello")
+	shop.WaitForBody("/hello", "hello")
+
+	page := browser.Open(t, consoleLink(t, p))
+	page.Click("td a", shop.Name)
+	page.Click(".actions button", "Disable")
+	page.Click("dialog button", "Disable")
+	page.WaitForText("h1", "Detached")
+	shop.Expect("/hello", "hello")
+
+	page.Click(".actions button", "Purge")
+	page.Click("dialog button", "Purge")
+	page.WaitForText("h1", "Not a tenant")
+	shop.WaitForNothingHeld()
+	shop.ExpectStatus("/hello", http.StatusNotFound)
+	page.ExpectNoProblems()
+}
+
 func TestClusterConsoleShowsATenantsTokenItsOwnTenant(t *testing.T) {
 	p := suite.Shared(t)
 	shop, rival := p.Onboard("shop"), p.Onboard("rival")

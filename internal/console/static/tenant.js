@@ -25,8 +25,8 @@ export function tenantView({ signal, admin, refreshNow }, name) {
   const change = (method, query = '') => () => request(`api/members/${name}${query}`, { method }).then(refreshNow);
   const enable = () => ask({ title: `Enable ${name}?`, verb: 'Enable', act: change('PUT') },
     h('p', {}, 'The namespace is labelled as a tenant, and its functions and triggers are served at once.'));
-  /** @param {boolean} purge */
-  const disable = (purge) => ask({ title: `Disable ${name}?`, verb: 'Disable', danger: true, act: change('DELETE', `?purge=${purge}`) },
+  /** @param {'Disable' | 'Purge'} verb */
+  const disable = (verb) => ask({ title: `${verb} ${name}?`, verb, danger: true, act: change('DELETE', `?purge=${verb === 'Purge'}`) },
     h('p', {}, 'Its routes and triggers stop at once. Calls in flight finish, and then its instances and logs go.'),
     h('p', {}, 'Its objects stay, so enabling it again brings the functions back.'));
 
@@ -34,9 +34,10 @@ export function tenantView({ signal, admin, refreshNow }, name) {
   function actions({ phase, subscribers = [] }) {
     const out = phase === 'None' || phase === 'Draining' || subscribers.some(({ state }) => state === 'Leaving' || state === 'Left');
     const detached = phase === 'Detached';
+    const verb = detached ? 'Purge' : 'Disable';
     return h('div', { class: 'actions' },
       (out || detached) && h('button', { class: 'primary', onclick: enable }, 'Enable'),
-      !out && h('button', { onclick: () => disable(detached) }, detached ? 'Purge' : 'Disable'));
+      !out && h('button', { onclick: () => disable(verb) }, verb));
   }
 
   return {
