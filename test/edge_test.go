@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -144,6 +145,12 @@ func TestCallsNeedATokenButTriggersAndProbesDoNot(t *testing.T) {
 	shop.ExpectStatus("/router-healthz", http.StatusOK)
 	shop.CLI("fn", "test", "--name", "hello").OK("hello")
 	in.waitFor(1)
+
+	p.CLI("token", "create", "--username", "ops", "--password", "forgotten").Fails("wrong user name or password")
+	printed := p.CLI("token", "create", "--username", "ops", "--password", password).OK()
+	if reply := with(strings.TrimSpace(printed)); reply.Body != "hello" {
+		t.Errorf("a call with the token that the CLI printed got %v", reply)
+	}
 
 	for what, c := range map[string]struct {
 		method jwt.SigningMethod
