@@ -67,19 +67,20 @@ func (s *site) packageOf(fn *v1.Function) (*v1.Package, error) {
 		return nil, err
 	}
 	pkg := s.objects.packages.Get(ref.Name)
-	switch {
-	case pkg == nil:
+	if pkg == nil {
 		return nil, condition.Errorf("PackageNotFound", "package %q does not exist in %s; create it, or name another", ref.Name, fn.Namespace)
+	}
+	switch why := refusal(pkg); {
 	case pkg.Runnable().OCI != nil:
 		return nil, condition.Errorf(condition.Unsupported, "package %s is an OCI image, which is not supported; use a literal or url archive", pkg.Name)
-	case pkg.Spec.Source.Empty() && refusal(pkg) != "":
-		return nil, condition.Errorf("PackageUnusable", "package %s cannot be used: %s", pkg.Name, refusal(pkg))
+	case pkg.Spec.Source.Empty() && why != "":
+		return nil, condition.Errorf("PackageUnusable", "package %s cannot be used: %s", pkg.Name, why)
 	case !pkg.Runnable().Empty():
 		return pkg, nil
 	case pkg.Spec.Source.Empty():
 		return nil, condition.Errorf("PackageEmpty", "package %s has no code; give it a source or a deployment archive", pkg.Name)
-	case refusal(pkg) != "":
-		return nil, condition.Errorf("PackageBuildFailed", "package %s was not built: %s; `tenon pkg info --name %[1]s` shows its log", pkg.Name, refusal(pkg))
+	case why != "":
+		return nil, condition.Errorf("PackageBuildFailed", "package %s was not built: %s; `tenon pkg info --name %[1]s` shows its log", pkg.Name, why)
 	}
 	return nil, condition.Errorf(reasonBuildPending, "package %s has not been built yet", pkg.Name)
 }
