@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	otlp "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	spans "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -30,7 +30,7 @@ type collector struct {
 	resource string
 }
 
-func startCollector(t *testing.T) (c *collector, url string) {
+func startCollector(t *testing.T, p *platform.Platform) (c *collector, url string) {
 	c = &collector{}
 	overGRPC, mux := grpc.NewServer(), http.NewServeMux()
 	otlp.RegisterTraceServiceServer(overGRPC, c)
@@ -41,13 +41,7 @@ func startCollector(t *testing.T) (c *collector, url string) {
 			_, _ = c.Export(r.Context(), &request)
 		}
 	})
-	server := httptest.NewUnstartedServer(mux)
-	server.Config.Protocols = new(http.Protocols)
-	server.Config.Protocols.SetHTTP1(true)
-	server.Config.Protocols.SetUnencryptedHTTP2(true)
-	server.Start()
-	t.Cleanup(server.Close)
-	return c, server.URL
+	return c, serveBeside(t, p, mux)
 }
 
 func (c *collector) Export(_ context.Context, request *otlp.ExportTraceServiceRequest) (*otlp.ExportTraceServiceResponse, error) {
@@ -62,23 +56,27 @@ func (c *collector) Export(_ context.Context, request *otlp.ExportTraceServiceRe
 	return &otlp.ExportTraceServiceResponse{}, nil
 }
 
-// tree writes a trace's spans under a parent as "a(b(), c())", and finds their IDs by name.
-func (c *collector) tree(trace, parent string, ids map[string]string) string {
+// tree writes the trace's spans under a parent as "a(b(), c())", and finds their IDs by name.
+func (c *collector) tree(parent string, ids map[string]string) string {
 	var children []string
 	for _, span := range c.spans {
-		if hex.EncodeToString(span.GetTraceId()) == trace && hex.EncodeToString(span.GetParentSpanId()) == parent {
+		if hex.EncodeToString(span.GetTraceId()) == traceID && hex.EncodeToString(span.GetParentSpanId()) == parent {
 			id := hex.EncodeToString(span.GetSpanId())
 			ids[span.GetName()] = id
-			children = append(children, span.GetName()+"("+c.tree(trace, id, ids)+")")
+			children = append(children, span.GetName()+"("+c.tree(id, ids)+")")
 		}
 	}
 	return strings.Join(children, ", ")
 }
 
-// The collector is on this machine's loopback, which a pod cannot reach.
+const traceID, callerID = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+
+func tracedCall() platform.Request {
+	return platform.Request{Path: "/greet?echo", Header: http.Header{"Traceparent": {"00-" + traceID + "-" + callerID + "-01"}}}
+}
+
 func TestStandaloneTracesShowTheQueueTheColdStartAndTheCall(t *testing.T) {
-	const trace, caller = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
-	traced := platform.Request{Path: "/greet?echo", Header: http.Header{"Traceparent": {"00-" + trace + "-" + caller + "-01"}}}
+	traced := tracedCall()
 	p := suite.Dedicated(t)
 	shop := p.Onboard("shop")
 	shop.Deploy("greet")
@@ -88,7 +86,7 @@ func TestStandaloneTracesShowTheQueueTheColdStartAndTheCall(t *testing.T) {
 	}
 
 	for _, protocol := range []string{"http/protobuf", "grpc"} {
-		c, url := startCollector(t)
+		c, url := startCollector(t, p)
 		p.Standalone().Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + url, "OTEL_EXPORTER_OTLP_PROTOCOL=" + protocol, "OTEL_SERVICE_NAME=tills"}
 		p.Restart()
 		parent := seenIn(t, shop.Do(traced)).Headers["traceparent"]
@@ -96,14 +94,40 @@ func TestStandaloneTracesShowTheQueueTheColdStartAndTheCall(t *testing.T) {
 
 		c.mu.Lock()
 		ids := map[string]string{}
-		if got, want := c.tree(trace, caller, ids), shop.Name+"/greet(queue(cold start()), call())"; got != want {
+		if got, want := c.tree(callerID, ids), shop.Name+"/greet(queue(cold start()), call())"; got != want {
 			t.Errorf("over %s the trace is %q, want %q", protocol, got, want)
 		}
-		if want := "00-" + trace + "-" + ids["call"] + "-01"; parent != want || !strings.Contains(c.resource, "tills") {
+		if want := "00-" + traceID + "-" + ids["call"] + "-01"; parent != want || !strings.Contains(c.resource, "tills") {
 			t.Errorf("over %s the function got the traceparent %q, want %q; the resource is %s", protocol, parent, want, c.resource)
 		}
 		c.mu.Unlock()
 	}
+}
+
+func TestClusterTracesFollowACallFromRouterToRouter(t *testing.T) {
+	p := suite.Dedicated(t)
+	op, shop := p.Operator(), p.Onboard("shop")
+	c, url := startCollector(t, p)
+	op.Configure("otel.OTEL_EXPORTER_OTLP_ENDPOINT="+url, "otel.OTEL_BSP_SCHEDULE_DELAY=100")
+	shop.Deploy("greet", oneInstance)
+	routers := op.Routers(shop)
+	for _, router := range routers {
+		router.WaitForBody("/greet", "greet")
+	}
+
+	held := shop.Hold("/greet", time.Minute) // which keeps the lease at one router
+	defer held.HangUp()
+	for _, router := range routers {
+		router.Do(tracedCall())
+	}
+	p.Eventually("the spans of both routers", func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if got := c.tree(callerID, map[string]string{}); !strings.Contains(got, "call("+shop.Name+"/greet(call()))") {
+			return fmt.Errorf("the trace is %q", got)
+		}
+		return nil
+	})
 }
 
 func TestAFailedCallIsLoggedWithItsTenantAndRequestID(t *testing.T) {

@@ -3,9 +3,7 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"sync"
 	"testing"
@@ -33,17 +31,9 @@ type inbox struct {
 
 func newInbox(t *testing.T, p *platform.Platform) *inbox {
 	t.Helper()
-	host := "127.0.0.1"
-	if _, ok := p.Installation().(*platform.Cluster); ok {
-		host = p.Operator().Leader().Status.HostIP // the tests run on the node
-	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	in := &inbox{p: p, status: http.StatusOK}
 	in.hold()()
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	in.url = serveBeside(t, p, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var call seenRequest
 		if json.NewDecoder(r.Body).Decode(&call) != nil {
 			return // the instance was stopped
@@ -57,10 +47,7 @@ func newInbox(t *testing.T, p *platform.Platform) *inbox {
 		case <-t.Context().Done():
 		}
 		w.WriteHeader(status)
-	})}}
-	server.Start()
-	t.Cleanup(server.Close)
-	in.url = server.URL
+	}))
 	return in
 }
 
