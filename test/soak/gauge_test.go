@@ -40,8 +40,19 @@ func (m metrics) sum(t *testing.T, pattern string) (total float64) {
 	return total
 }
 
-func tenonMetrics(p *platform.Platform) metrics {
-	return parseMetrics(p.Admin().ExpectStatus("/metrics", http.StatusOK).Body)
+func scrape(process platform.Caller) metrics {
+	return parseMetrics(process.ExpectStatus("/metrics", http.StatusOK).Body)
+}
+
+// processes returns the admin listener of each process that holds anything for tenants.
+func processes(p *platform.Platform) []platform.Caller {
+	all := []platform.Caller{p.Admin()}
+	if _, ok := p.Installation().(*platform.Cluster); ok {
+		for _, pod := range p.Operator().Pods(platform.Router) {
+			all = append(all, p.Operator().At(pod, "8880", p.Admin()))
+		}
+	}
+	return all
 }
 
 func apiMetrics(p *platform.Platform) metrics {
@@ -53,22 +64,26 @@ type footprint struct {
 	goroutines, descriptors, watches, series, heap float64
 }
 
-// measure takes the lower quartile of some seconds' readings, which leaves out passing
-// work. The least would not do: a scrape counts its own goroutines, and once in a few
-// hundred times it does so before it has started the last two.
-func measure(t *testing.T, p *platform.Platform) footprint {
+// measure adds up the processes. A scrape counts some goroutines of its own, one more
+// every other time, so it takes the lowest decile of some seconds' readings. The least would
+// not do: once in a few hundred times a scrape counts before it has started the last two.
+func measure(t *testing.T, p *platform.Platform, processes ...platform.Caller) (f footprint) {
 	t.Helper()
-	f := footprint{heap: liveHeap(t, p)}
-	var goroutines, descriptors, series []float64
-	for range 40 {
-		time.Sleep(125 * time.Millisecond)
-		m := tenonMetrics(p)
-		goroutines = append(goroutines, m.sum(t, "^go_goroutines$"))
-		descriptors = append(descriptors, m.sum(t, "^process_open_fds$"))
-		series = append(series, float64(len(m)))
+	decile := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/10] }
+	for _, process := range processes {
+		f.heap += liveHeap(t, process)
+		var goroutines, descriptors, series []float64
+		for range 100 {
+			time.Sleep(50 * time.Millisecond)
+			m := scrape(process)
+			goroutines = append(goroutines, m.sum(t, "^go_goroutines$"))
+			descriptors = append(descriptors, m.sum(t, "^process_open_fds$"))
+			series = append(series, float64(len(m)))
+		}
+		f.goroutines += decile(goroutines)
+		f.descriptors += decile(descriptors)
+		f.series += decile(series)
 	}
-	quartile := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/4] }
-	f.goroutines, f.descriptors, f.series = quartile(goroutines), quartile(descriptors), quartile(series)
 	f.watches = apiMetrics(p).sum(t, `^apiserver_longrunning_requests\{.*verb="WATCH"`)
 	return f
 }
@@ -76,11 +91,11 @@ func measure(t *testing.T, p *platform.Platform) footprint {
 // liveHeap returns the bytes that survive collection. Each scrape makes garbage,
 // which brings collections on; it takes two to empty the pools and one to count.
 // The collector's goal is then the live heap, and GOGC percent more.
-func liveHeap(t *testing.T, p *platform.Platform) float64 {
+func liveHeap(t *testing.T, process platform.Caller) float64 {
 	t.Helper()
 	const collections = "^go_gc_duration_seconds_count$"
-	m := tenonMetrics(p)
-	for goal, end := m.sum(t, collections)+3, time.Now().Add(7*time.Minute); m.sum(t, collections) < goal; m = tenonMetrics(p) {
+	m := scrape(process)
+	for goal, end := m.sum(t, collections)+3, time.Now().Add(7*time.Minute); m.sum(t, collections) < goal; m = scrape(process) {
 		if time.Now().After(end) {
 			t.Fatal("the server collects no garbage")
 		}

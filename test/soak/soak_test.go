@@ -38,11 +38,12 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 			n.DeleteNamespace()
 			visitors = append(visitors, n)
 		}
+		all := processes(p) // once, since each keeps a connection
 		settled := func() footprint {
 			for _, n := range visitors {
 				n.WaitForNoNamespace()
 			}
-			return measure(t, p)
+			return measure(t, p, all...)
 		}
 		for range 10 { // what is made once, on first use, is no leak
 			visit()
@@ -119,9 +120,9 @@ func TestStandaloneIdleTenantsCostLittle(t *testing.T) {
 
 	onboard(0, 9)
 	early := median(21, join)
-	before := measure(t, p)
+	before := measure(t, p, p.Admin())
 	onboard(9, *tenants-1)
-	after := measure(t, p)
+	after := measure(t, p, p.Admin())
 	late := median(21, join)
 
 	r.unchanged("Goroutines", before.goroutines, after.goroutines)
