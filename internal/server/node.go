@@ -84,8 +84,11 @@ func New(opts Options) (*Node, error) {
 	}
 	n.manager = tenant.NewManager(n.tenancy)
 
-	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	n.Admin.Handle("GET /metrics", promhttp.HandlerFor(n.metrics, promhttp.HandlerOpts{}))
+	// Go's are gathered apart, or its count of goroutines would vary with the workers that gather the rest.
+	goMetrics := prometheus.NewRegistry()
+	goMetrics.MustRegister(collectors.NewGoCollector())
+	n.metrics.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	n.Admin.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{goMetrics, n.metrics}, promhttp.HandlerOpts{}))
 	n.Admin.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		select {
 		case <-n.ready:

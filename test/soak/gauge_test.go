@@ -64,9 +64,9 @@ type footprint struct {
 	goroutines, descriptors, watches, series, heap float64
 }
 
-// measure adds up the processes. A scrape counts some goroutines of its own, one more
-// every other time, so it takes the lowest decile of some seconds' readings. The least would
-// not do: once in a few hundred times a scrape counts before it has started the last two.
+// measure adds up the processes. It takes the lowest decile of some seconds' readings,
+// which leaves out passing work. The least would not do: a scrape counts its own
+// goroutines, and once in a few hundred times it does so before it has started them all.
 func measure(t *testing.T, p *platform.Platform, processes ...platform.Caller) (f footprint) {
 	t.Helper()
 	decile := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/10] }
