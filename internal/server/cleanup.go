@@ -41,6 +41,8 @@ func (n *Node) addSweeper(o ControllerOptions, triggers *trigger.Triggers) {
 	}
 	n.every(sweeper.Interval(), func(ctx context.Context) {
 		triggers.DropStaleCursors(ctx, n.Store)
-		sweeper.Sweep(ctx)
+		if err := sweeper.Sweep(ctx); err != nil && ctx.Err() == nil && n.Store.Up() { // an outage has been logged
+			n.opts.Log.Warn("some expired rows are left for the next sweep", "error", err)
+		}
 	})
 }

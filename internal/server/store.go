@@ -46,6 +46,7 @@ func (n *Node) addStore() (err error) {
 	if n.Store, err = store.New(opts); err != nil {
 		return err
 	}
+	n.holders = append(n.holders, n.Store.Holds)
 	n.addStoreMetrics()
 	return nil
 }

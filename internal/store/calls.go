@@ -107,14 +107,7 @@ func (x *tx) add(c NewCall, dedup any) {
 	x.callBytes += size
 	due := max(millis(x.now), millis(c.Due))
 	x.added = append(x.added, []any{x.tenant.UID, c.ID, c.Function, millis(x.now), due, dedup, size, c.Request})
-	x.openLane(c.Function)
-}
-
-func (x *tx) openLane(function string) {
-	if x.lanes == nil {
-		x.lanes = map[[2]string]bool{}
-	}
-	x.lanes[[2]string{x.tenant.UID, function}] = true
+	x.openLane(c.Function, time.UnixMilli(due))
 }
 
 // flush inserts the new calls and their lanes now, rather than with the commit.
@@ -129,35 +122,8 @@ func (x *tx) takeInserts() (inserts []command) {
 			values[i] = fmt.Sprintf("($%d, $%d, $%d, $%d, $%d, $%d, $%d, $%d)", n+1, n+2, n+3, n+4, n+5, n+6, n+7, n+8)
 		}
 		text := `INSERT INTO calls (uid, id, function, accepted, due, dedup, size, request) VALUES ` + strings.Join(values, ", ")
-		inserts = append(inserts, command{text, slices.Concat(rows...)})
+		inserts = append(inserts, command{text: text, args: slices.Concat(rows...)})
 	}
-	for lane := range x.lanes {
-		inserts = append(inserts, command{`INSERT INTO lanes VALUES ($1, $2) ON CONFLICT DO NOTHING`, []any{lane[0], lane[1]}})
-	}
-	x.added, x.lanes = nil, nil
-	return inserts
-}
-
-// A Lane is a function that has calls queued or running.
-type Lane struct {
-	Tenant   Tenant
-	Function string
-	// Due is when Claim should next be called for it, by this process's clock.
-	// It is zero for one that has run empty, which Claim removes.
-	Due time.Time
-}
-
-// Lanes returns the lanes of all tenants, with one query. A tenant with no call queued or running costs it nothing.
-func (s *Store) Lanes(ctx context.Context) (lanes []Lane, err error) {
-	err = s.read(ctx, Tenant{}, func(q *session) {
-		var l Lane
-		var due, now time.Time
-		for range q.query(`SELECT uid, (SELECT name FROM tenants WHERE uid = l.uid), function,
-			(SELECT min(due) FROM calls WHERE uid = l.uid AND function = l.function AND ended = 0), `+s.clock+`
-			FROM lanes l`).each(&l.Tenant.UID, &l.Tenant.Name, &l.Function, (*unixMillis)(&due), (*unixMillis)(&now)) {
-			l.Due = localTime(due, now)
-			lanes = append(lanes, l)
-		}
-	})
-	return lanes, err
+	x.added = nil
+	return append(inserts, x.takeLanes()...)
 }

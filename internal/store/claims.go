@@ -29,13 +29,14 @@ func (s *Store) Claim(ctx context.Context, t Tenant, function string, n int, lea
 		return nil, next, err
 	}
 	err = s.write(ctx, t, 0, func(x *tx) error {
-		calls, next = nil, time.Time{}
+		calls = nil
 		var c Call
+		var nextDue time.Time // by the database's clock
 		rows := x.query(`SELECT `+callColumns+`, reply, request FROM calls
 			WHERE uid = $1 AND function = $2 AND ended = 0 ORDER BY due LIMIT $3`, t.UID, function, n+1)
 		for range rows.each(c.columns(&c.Reply, &c.Request)...) {
 			if len(calls) == n || c.Due.After(x.now) {
-				next = localTime(c.Due, x.now)
+				nextDue = c.Due
 				break
 			}
 			c.State = Running
@@ -48,9 +49,10 @@ func (s *Store) Claim(ctx context.Context, t Tenant, function string, n int, lea
 			x.exec(`UPDATE calls SET state = 'running', due = $3, attempts = $4, claims = $5 WHERE uid = $1 AND id = $2`,
 				t.UID, c.ID, millis(c.Due), c.Attempts, c.claims)
 		}
-		if len(calls) == 0 && next.IsZero() {
-			x.exec(`DELETE FROM lanes WHERE uid = $1 AND function = $2`, t.UID, function)
+		if len(calls) == 0 {
+			x.restLane(function, nextDue)
 		}
+		next = localTime(nextDue, x.now)
 		return nil
 	})
 	if err != nil {
@@ -123,6 +125,9 @@ func (s *Store) Settle(ctx context.Context, t Tenant, c Call, then Sequel) error
 		x.callBytes += size - c.size
 		x.backlog--
 		*x.count(c.State)++
+		if !c.State.Ended() {
+			x.openLane(c.Function, c.Due)
+		}
 		// A sequel is stored past the limits too: a call that was accepted must be able to finish.
 		if next := then.Call; next != nil {
 			x.add(NewCall{ID: next.ID, Function: next.Function, Due: next.Due, Request: k.seal(next.ID, next.Request)}, nil)

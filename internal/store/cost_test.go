@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,9 +19,11 @@ import (
 func TestCostFollowsWork(t *testing.T) {
 	t.Parallel()
 	onBothDatabases(t, map[string]func(*testing.T, *Store, Options){
-		"idle tenants have no lanes":  idleLanes,
-		"tenants are read in pages":   tenantPages,
-		"one query serves all topics": unreadTopics,
+		"idle tenants have no lanes":   idleLanes,
+		"lanes that wait are not read": waitingLanes,
+		"a page of keys costs its own": keyPages,
+		"tenants are read in pages":    tenantPages,
+		"one query serves all topics":  unreadTopics,
 	})
 }
 
@@ -39,9 +42,58 @@ func idleLanes(t *testing.T, s *Store, _ Options) {
 	claim(t, s, rival(), 1, time.Hour)
 	addIdleTenants(t, s, 100)
 	before := s.Statements()
-	lanes, err := s.Lanes(t.Context())
+	lanes, err := s.Lanes(t.Context(), 24*time.Hour)
 	ok(t, err)
 	equal(t, "statements and rows", []int{int(s.Statements() - before), len(lanes)}, []int{1, 1})
+}
+
+func waitingLanes(t *testing.T, s *Store, _ Options) {
+	due := func() int {
+		lanes, err := s.Lanes(t.Context(), time.Second)
+		ok(t, err)
+		return len(lanes)
+	}
+	add(t, s, shop(), "a")
+	equal(t, "with a new call", due(), 1)
+	c := claim(t, s, shop(), 1, time.Hour)[0]
+	claim(t, s, shop(), 1, time.Hour)
+	equal(t, "while it runs", due(), 0)
+	c.State, c.Due = Queued, c.Now()
+	ok(t, s.Settle(t.Context(), shop(), c, Sequel{}))
+	equal(t, "with its retry due", due(), 1)
+	c = claim(t, s, shop(), 1, time.Hour)[0]
+	c.State, c.Due = Queued, c.Now().Add(time.Hour)
+	ok(t, s.Settle(t.Context(), shop(), c, Sequel{}))
+	claim(t, s, shop(), 1, time.Hour)
+	equal(t, "with its retry far off", due(), 0)
+	add(t, s, shop(), "b")
+	equal(t, "with another call", due(), 1)
+}
+
+func keyPages(t *testing.T, s *Store, _ Options) {
+	write := func(key string) {
+		_, err := s.Put(t.Context(), shop(), Entry{Keyspace: "cart", Key: key, Version: AnyVersion}, 1000)
+		ok(t, err)
+	}
+	page := func(prefix, after string) []string {
+		keys, err := s.Keys(t.Context(), shop(), "cart", prefix, after, 3)
+		ok(t, err)
+		return keys
+	}
+	var writers sync.WaitGroup
+	for i := range leastOrderedKeys {
+		writers.Go(func() { write(fmt.Sprintf("k%03d", i)) })
+	}
+	writers.Wait()
+	equal(t, "the first page", page("", ""), []string{"k000", "k001", "k002"})
+	order := s.keyOrders.get(keyspaceID{shop().Name, shop().UID, "cart"})
+	equal(t, "held", s.Holds(shop().Name), map[string]int{"cacheEntries": 1})
+	ok(t, s.Delete(t.Context(), shop(), "cart", "k004", AnyVersion))
+	equal(t, "after a deletion", page("", "k002"), []string{"k003", "k005", "k006"})
+	equal(t, "the end of a prefix", page("k01", "k017"), []string{"k018", "k019"})
+	equal(t, "the order is used again", s.keyOrders.get(keyspaceID{shop().Name, shop().UID, "cart"}) == order, true)
+	write("k002a")
+	equal(t, "after an addition", page("", "k002"), []string{"k002a", "k003", "k005"})
 }
 
 func tenantPages(t *testing.T, s *Store, _ Options) {
@@ -114,7 +166,7 @@ func (c countingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func TestNewCallsTakeThreeRoundTripsToPostgreSQL(t *testing.T) {
+func TestNewCallsTakeTwoRoundTripsToPostgreSQL(t *testing.T) {
 	t.Parallel()
 	postgres := storetest.StartPostgres(t, "127.0.0.1")
 	s, err := New(Options{URL: postgres.URL, Log: slog.New(slog.NewTextHandler(t.Output(), nil))})
@@ -141,6 +193,6 @@ func TestNewCallsTakeThreeRoundTripsToPostgreSQL(t *testing.T) {
 		}}}, false)
 		ok(t, err)
 	}
-	equal(t, "round trips", writes.Load(), 3)
+	equal(t, "round trips", writes.Load(), 2)
 	equal(t, "counts", counts(t, s, shop()), [4]int{64, 0, 0, 0})
 }

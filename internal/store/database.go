@@ -92,8 +92,9 @@ func (s *Store) prepare(ctx context.Context) error {
 	}
 	if s.opts.Sole {
 		// No other process can be running these calls, so they are due at once.
-		const release = `UPDATE calls SET due = accepted
-			WHERE uid IN (SELECT uid FROM tenants) AND state = 'running' AND state <> 'queued'`
+		const running = `uid IN (SELECT uid FROM tenants) AND state = 'running' AND state <> 'queued'`
+		const release = `UPDATE calls SET due = accepted WHERE ` + running + `;
+			UPDATE lanes SET due = 0 WHERE (uid, function) IN (SELECT uid, function FROM calls WHERE ` + running + `)`
 		if _, err := tx.ExecContext(ctx, release); err != nil {
 			return err
 		}

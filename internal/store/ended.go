@@ -72,7 +72,7 @@ func (s *Store) Redrive(ctx context.Context, t Tenant, ids []string) (int, error
 			WHERE uid = $1 AND id = $2`, t.UID, c.ID, millis(x.now))
 		x.dead--
 		x.backlog++
-		x.openLane(c.Function)
+		x.openLane(c.Function, x.now)
 	})
 }
 

@@ -3,8 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -145,35 +143,6 @@ func (s *Store) Delete(ctx context.Context, t Tenant, keyspace, name string, ver
 		}
 		return nil
 	})
-}
-
-// Keys returns the first n keys that have the prefix and come after a key, in byte order.
-// Keys are encrypted, so it reads all those of the keyspace.
-func (s *Store) Keys(ctx context.Context, t Tenant, keyspace, prefix, after string, n int) (keys []string, err error) {
-	k, err := s.keyOf(t)
-	if err != nil {
-		return nil, err
-	}
-	trim := func() {
-		slices.Sort(keys)
-		keys = keys[:min(n, len(keys))]
-	}
-	err = s.read(ctx, t, func(q *session) {
-		var digest string
-		var sealed []byte
-		rows := q.query(`SELECT digest, name FROM entries WHERE uid = $1 AND keyspace = $2 AND `+s.isLive(), t.UID, keyspace)
-		for range rows.each(&digest, &sealed) {
-			name := string(k.open(digest, sealed))
-			if name > after && strings.HasPrefix(name, prefix) {
-				keys = append(keys, name)
-			}
-			if len(keys) > 4*n { // which bounds the memory, however many keys there are
-				trim()
-			}
-		}
-	})
-	trim()
-	return keys, err
 }
 
 func (x *tx) removeExpired() int {

@@ -93,7 +93,7 @@ func skewedClock(t *testing.T, s *Store, ahead time.Duration) {
 	early, next, err := s.Claim(ctx, shop(), "work", 1, time.Minute)
 	equal(t, "a claim before the sequel is due", []any{len(early), err}, []any{0, nil})
 	near("the next claim", next, 5*time.Minute)
-	lanes, err := s.Lanes(ctx)
+	lanes, err := s.Lanes(ctx, 24*time.Hour)
 	ok(t, err)
 	near("the lane", lanes[0].Due, 5*time.Minute)
 

@@ -144,7 +144,7 @@ func (c Call) insert(x *tx, k key) error {
 	*x.count(c.State)++
 	x.callBytes += int64(size)
 	if !c.State.Ended() {
-		x.openLane(c.Function)
+		x.openLane(c.Function, c.Due)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 )
 
 // maxEmptyKeyspaces is how many empty keyspaces a tenant keeps rows for. Those rows say only which versions have been used.
@@ -108,9 +109,9 @@ func (x *tx) forgetEmptyKeyspaces() {
 // addKey counts a new key, and returns a first version that no key of its name can have had.
 func (x *tx) addKey(keyspace string) (version int64) {
 	x.keys++
-	x.query(`INSERT INTO keyspaces (uid, keyspace, keys, retired) VALUES ($1, $2, 1, $3)
-		ON CONFLICT (uid, keyspace) DO UPDATE SET keys = keyspaces.keys + 1 RETURNING retired + 1`,
-		x.tenant.UID, keyspace, x.retired).one(&version)
+	x.query(`INSERT INTO keyspaces (uid, keyspace, keys, retired, stamp) VALUES ($1, $2, 1, $3, $4)
+		ON CONFLICT (uid, keyspace) DO UPDATE SET keys = keyspaces.keys + 1, stamp = $4 RETURNING retired + 1`,
+		x.tenant.UID, keyspace, x.retired, rand.Int64()).one(&version)
 	return version
 }
 

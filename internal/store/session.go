@@ -78,30 +78,54 @@ func (q *session) exec(text string, args ...any) (changed int64) {
 	return changed
 }
 
-// A command is a statement, with its arguments, whose result nobody needs.
+// A command is a statement with its arguments.
 type command struct {
 	text string
 	args []any
+	row  []any // where the one row that it returns is scanned to; nil if it returns none
 }
 
-// execAll is for the writer. It runs commands in order, up to the first that fails. On PostgreSQL they share one round trip.
-func (q *session) execAll(commands []command) {
-	if q.store.isSQLite() {
-		for _, c := range commands {
-			q.exec(c.text, c.args...)
-		}
-		return
+// execAll is for the writer. It runs commands in order, up to the first that fails, and returns
+// how many have worked. On PostgreSQL they share one round trip.
+func (q *session) execAll(commands []command) (done int) {
+	if !q.store.isSQLite() {
+		return q.sendBatch(commands)
 	}
+	for i, c := range commands {
+		if c.row == nil {
+			q.exec(c.text, c.args...)
+		} else {
+			q.query(c.text, c.args...).one(c.row...)
+		}
+		if q.err != nil {
+			return i
+		}
+	}
+	return len(commands)
+}
+
+func (q *session) sendBatch(commands []command) (done int) {
 	var batch pgx.Batch
 	for _, c := range commands {
 		q.keepFirst(checkText(c.args...))
-		batch.Queue(c.text, c.args...)
+		batch.Queue(c.text, c.args...).Fn = func(results pgx.BatchResults) (err error) {
+			if c.row == nil {
+				_, err = results.Exec()
+			} else {
+				err = results.QueryRow().Scan(c.row...)
+			}
+			if err == nil {
+				done++
+			}
+			return err
+		}
 	}
 	if q.err != nil || len(commands) == 0 {
-		return
+		return 0
 	}
 	q.store.statements.Add(uint64(len(commands)))
 	q.err = q.conn.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(q.ctx, &batch).Close() })
+	return done
 }
 
 // query returns a result set, which must be read before the next statement.

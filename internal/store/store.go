@@ -10,8 +10,8 @@
 //   - database.go and migrate.go connect, and bring the schema up to date.
 //   - write.go commits writes in groups, tx.go is one transaction, and counters.go has what each write locks.
 //   - failure.go tells a bad statement from an outage.
-//   - calls.go and claims.go are the queue of async calls, and ended.go has results and dead letters.
-//   - entries.go and keyspaces.go have state; topics.go, cursors.go and listen.go have events.
+//   - calls.go, lanes.go and claims.go are the queue of async calls, and ended.go has results and dead letters.
+//   - entries.go, keyspaces.go and key_pages.go have state; topics.go, cursors.go and listen.go have events.
 //   - webhooks.go has what is yet to be sent to the operator, and requests.go the requests that may be repeated.
 //   - logs.go, usage.go and audit.go have a writer of their own, so that they hold up no call.
 //   - stale.go finds what is old and sweep.go deletes it. erase.go deletes a whole tenant.
@@ -91,6 +91,8 @@ type Store struct {
 	mu        sync.Mutex                // guards listeners
 	listeners map[[2]string][]*Listener // by tenant and topic
 
+	keyOrders keyOrders
+
 	prepared, down atomic.Bool
 	statements     atomic.Uint64
 
@@ -110,6 +112,7 @@ func New(opts Options) (*Store, error) {
 		opts: opts, db: db, reading: work.NewFair(readers), stopped: make(chan struct{}), clock: postgresClock,
 		listeners: map[[2]string][]*Listener{}, warnOfDrop: rate.Sometimes{Interval: time.Minute},
 	}
+	s.keyOrders.orders = map[keyspaceID]*keyOrder{}
 	if s.isSQLite() {
 		s.clock = sqliteClock
 	}

@@ -154,7 +154,7 @@ func life(t *testing.T, s *Store, _ Options) {
 	equal(t, "another tenant's claim", len(claim(t, s, rival(), 5, time.Hour)), 0)
 	_, err := s.Call(t.Context(), rival(), "a")
 	equal(t, "another tenant's look", err, ErrNotFound)
-	lanes, err := s.Lanes(t.Context())
+	lanes, err := s.Lanes(t.Context(), 24*time.Hour)
 	ok(t, err)
 	equal(t, "lanes", lanes, []Lane{{shop(), "work", lanes[0].Due}})
 
@@ -195,7 +195,7 @@ func fencing(t *testing.T, s *Store, _ Options) {
 	equal(t, "attempts", second.Attempts, 2)
 	equal(t, "counts", counts(t, s, shop()), [4]int{0, 1, 0, 0})
 	claim(t, s, shop(), 1, 0)
-	lanes, err := s.Lanes(t.Context())
+	lanes, err := s.Lanes(t.Context(), 24*time.Hour)
 	ok(t, err)
 	equal(t, "lanes", len(lanes), 0)
 }
@@ -481,7 +481,7 @@ func erasing(t *testing.T, s *Store, opts Options) {
 	equal(t, "counts", [][4]int{counts(t, s, shop()), counts(t, s, rival())}, [][4]int{{}, {pageSize + 1, 0, 0, 1}})
 	all, _, err := s.Tenants(t.Context(), Retention{})
 	ok(t, err)
-	lanes, err := s.Lanes(t.Context())
+	lanes, err := s.Lanes(t.Context(), 24*time.Hour)
 	ok(t, err)
 	equal(t, "tenants and lanes", []any{all, len(lanes)}, []any{[]Tenant{rival()}, 1})
 }

@@ -23,8 +23,8 @@ type tx struct {
 	spare      int64 // the bytes that the disk has room for
 
 	// New calls and their lanes wait here, so that they can be inserted together.
-	added [][]any            // the columns of each call
-	lanes map[[2]string]bool // by tenant and function
+	added [][]any           // the columns of each call
+	lanes map[laneKey]int64 // when each is due
 }
 
 // transact commits a batch, or none of it. With an error, last is the tenant that it had come to.
@@ -61,16 +61,6 @@ func (wr *writer) transact(ctx context.Context, batch []*write, late bool) (last
 	return x.tenant, x.err
 }
 
-func (x *tx) begin() {
-	x.exec(`BEGIN`)
-	if x.err != nil && x.conn != nil { // the database may have been restarted since the last write
-		x.disconnect()
-		x.err = nil
-		x.connect()
-		x.exec(`BEGIN`)
-	}
-}
-
 // rollBack undoes a transaction that has failed. It keeps the connection if that is sound.
 func (x *tx) rollBack() {
 	if x.conn != nil && causeOf(x.err) != outage {
@@ -81,28 +71,53 @@ func (x *tx) rollBack() {
 	x.disconnect()
 }
 
-// run locks the row of each tenant in a batch, applies the writes, stores the counters that have changed, and commits.
-func (x *tx) run(table counterTable, batch []*write, late bool) {
-	x.tenant = batch[0].tenant
-	x.begin()
-	if late && !x.store.isSQLite() {
-		x.exec(`SET LOCAL lock_timeout = '10ms'`)
+// begin opens the transaction, and runs its first commands. It returns how many of those have worked.
+func (x *tx) begin(first ...command) int {
+	commands := append([]command{{text: `BEGIN`}}, first...)
+	done := x.execAll(commands)
+	if done == 0 && x.conn != nil { // the database may have been restarted since the last write
+		x.disconnect()
+		x.err = nil
+		x.connect()
+		done = x.execAll(commands)
 	}
+	return max(done-1, 0)
+}
+
+// beginLocked opens the transaction, locks the row of each tenant in a batch, and returns their counters by UID.
+// If it fails at a row, x.tenant is that row's.
+func (x *tx) beginLocked(table counterTable, batch []*write, late bool) map[string]*counters {
+	var commands []command
+	if late && !x.store.isSQLite() {
+		commands = append(commands, command{text: `SET LOCAL lock_timeout = '10ms'`})
+	}
+	firstLock := len(commands)
 	tenants := map[string]Tenant{}
 	for _, w := range batch {
 		tenants[w.tenant.UID] = w.tenant
 	}
+	uids := slices.Sorted(maps.Keys(tenants)) // in one order, so that processes cannot deadlock
 	current := map[string]*counters{}
+	for _, uid := range uids {
+		current[uid] = &counters{}
+		row := append(table.fields(current[uid]), (*unixMillis)(&x.now))
+		commands = append(commands, command{text: table.lock, args: []any{uid, tenants[uid].Name}, row: row})
+	}
+
+	x.asked = time.Now()
+	done := x.begin(commands...)
+	x.tenant = tenants[uids[min(max(done-firstLock, 0), len(uids)-1)]]
+	return current
+}
+
+// run locks the row of each tenant in a batch, applies the writes, stores the counters that have changed, and commits.
+func (x *tx) run(table counterTable, batch []*write, late bool) {
+	current := x.beginLocked(table, batch, late)
+	if x.err != nil {
+		return
+	}
 	before := map[string]counters{}
-	for _, uid := range slices.Sorted(maps.Keys(tenants)) { // in one order, so that processes cannot deadlock
-		a := &counters{}
-		x.tenant = tenants[uid]
-		x.asked = time.Now()
-		x.query(table.lock, uid, x.tenant.Name).one(append(table.fields(a), (*unixMillis)(&x.now))...)
-		if x.err != nil {
-			return
-		}
-		current[uid] = a
+	for uid, a := range current {
 		before[uid] = *a
 	}
 	for _, w := range batch {
@@ -116,7 +131,7 @@ func (x *tx) run(table counterTable, batch []*write, late bool) {
 	closing := x.takeInserts()
 	for uid, a := range current {
 		if *a != before[uid] {
-			closing = append(closing, command{table.update, append([]any{uid}, table.fields(a)...)})
+			closing = append(closing, command{text: table.update, args: append([]any{uid}, table.fields(a)...)})
 		}
 	}
 	x.execAll(append(closing, command{text: `COMMIT`}))

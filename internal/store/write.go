@@ -121,6 +121,7 @@ func (s *Store) Run(ctx context.Context) {
 	parts.Go(func() {
 		for backoff.Sleep(ctx, topicPollInterval) {
 			s.announceUnread(ctx)
+			s.keyOrders.dropOld()
 		}
 	})
 	parts.Wait()

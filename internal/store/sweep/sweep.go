@@ -35,24 +35,27 @@ func (s *Sweeper) Interval() time.Duration {
 	return min(max(shortest, time.Second), time.Minute)
 }
 
-// Sweep makes one pass. It returns no error: the store logs its own failures, and the next pass tries again.
-func (s *Sweeper) Sweep(ctx context.Context) {
-	all, stale, _ := s.Store.Tenants(ctx, s.Retention)
+// Sweep makes one pass, which goes on past a failure. It returns the first.
+func (s *Sweeper) Sweep(ctx context.Context) error {
+	all, stale, failure := s.Store.Tenants(ctx, s.Retention)
+	note := func(err error) { failure = cmp.Or(failure, err) }
 	for _, t := range all {
 		if s.isGone(ctx, t.Name, types.UID(t.UID)) && (!s.DeletionsRecorded || s.storesNothing(ctx, t)) {
-			_ = s.Store.Erase(ctx, t)
+			note(s.Store.Erase(ctx, t))
 		}
 	}
-	_ = s.Store.SweepUsage(ctx, s.Retention.Usage, func(a usage.Account) bool {
+	err := s.Store.SweepUsage(ctx, s.Retention.Usage, func(a usage.Account) bool {
 		return !s.DeletionsRecorded && s.isGone(ctx, a.Name, types.UID(a.UID))
 	})
+	note(err)
 	for _, t := range stale {
 		if tenant.Find(s.Tenants, t.Name, types.UID(t.UID)) != nil {
-			_ = s.Store.Sweep(ctx, t, s.Retention)
+			note(s.Store.Sweep(ctx, t, s.Retention))
 		} else { // a disabled tenant's rows are at rest, but for its records
-			_ = s.Store.SweepRecords(ctx, t, s.Retention)
+			note(s.Store.SweepRecords(ctx, t, s.Retention))
 		}
 	}
+	return failure
 }
 
 // storesNothing reports whether all that is left of t is its name, which a write may have put back after the erasure.

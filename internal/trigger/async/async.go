@@ -89,12 +89,10 @@ func (q *Queue) stateOf(namespace, uid string) *tenantState {
 // Run looks for work, until ctx ends.
 func (q *Queue) Run(ctx context.Context) error {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		lanes, _ := q.opts.Store.Lanes(ctx) // the store logs its failures
+		lanes, _ := q.opts.Store.Lanes(ctx, pollInterval) // the store logs its failures
 		for _, lane := range lanes {
-			if left := time.Until(lane.Due); left <= pollInterval {
-				if s := q.stateOf(lane.Tenant.Name, lane.Tenant.UID); s != nil {
-					s.claims.AddAfter(lane.Function, max(left, 0))
-				}
+			if s := q.stateOf(lane.Tenant.Name, lane.Tenant.UID); s != nil {
+				s.claims.AddAfter(lane.Function, max(time.Until(lane.Due), 0))
 			}
 		}
 	}, pollInterval)
