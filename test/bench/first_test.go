@@ -69,8 +69,8 @@ func startWorkerd(t *testing.T, p *platform.Platform) (first func() time.Duratio
 
 // crowd returns tenants that each have a function with a route, and have had no call.
 func crowd(p *platform.Platform, n int, options ...platform.Option) (all []*platform.Tenant) {
-	for range n {
-		shop := p.Onboard("idle")
+	for i := range n {
+		shop := p.Onboard(fmt.Sprint("idle", i)) // among thousands, random names alone would collide
 		shop.Deploy("hello", append([]platform.Option{platform.Code(platform.Node, hello), platform.PoolSize(3), platform.At("/" + shop.Name)}, options...)...)
 		all = append(all, shop)
 	}

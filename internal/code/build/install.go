@@ -115,21 +115,43 @@ func copyContent(w io.Writer, entry *zip.File) error {
 	return err
 }
 
-// merge writes a zip that has the install's paths from an earlier result, and all else from source. It unpacks nothing.
+// merge writes a zip that has the install's paths from an earlier result, with the bytecode
+// of modules that have not changed, and all else from source. It unpacks nothing.
 func (f *footprint) merge(w io.Writer, source, earlier *zipped) error {
 	installed := newPathSet(f.Writes)
 	out := zip.NewWriter(w)
-	for _, from := range []*zipped{source, earlier} {
-		for _, entry := range from.all {
-			if installed.covers(cleanName(entry)) != (from == earlier) {
-				continue
-			}
-			if err := copyEntry(out, entry); err != nil {
-				return err
-			}
+	entries := slices.DeleteFunc(slices.Clone(source.all), func(entry *zip.File) bool { return installed.covers(cleanName(entry)) })
+	for _, entry := range earlier.all {
+		name := cleanName(entry)
+		keep := installed.covers(name)
+		if module := moduleOf(name); module != "" && !installed.covers(module) {
+			keep = source.files[name] == nil && isSame(source.files[module], earlier.files[module])
+		}
+		if keep {
+			entries = append(entries, entry)
+		}
+	}
+	for _, entry := range entries {
+		if err := copyEntry(out, entry); err != nil {
+			return err
 		}
 	}
 	return out.Close()
+}
+
+// moduleOf returns the Python file whose bytecode has that name, or "" for a name that is no bytecode's.
+func moduleOf(name string) string {
+	dir, file := path.Split(name)
+	if path.Base(dir) != "__pycache__" || path.Ext(file) != ".pyc" {
+		return ""
+	}
+	module, _, _ := strings.Cut(file, ".")
+	return path.Join(dir, "..", module+".py")
+}
+
+// isSame goes by a checksum. Python does not rely on it, since bytecode has a hash of its source.
+func isSame(a, b *zip.File) bool {
+	return a != nil && b != nil && a.CRC32 == b.CRC32 && a.UncompressedSize64 == b.UncompressedSize64
 }
 
 func copyEntry(out *zip.Writer, entry *zip.File) error {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"testing"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 )
@@ -61,6 +62,36 @@ func (s *shop) buildZip(spec v1.PackageSpec, files map[string]string) map[string
 	data, err := io.ReadAll(content)
 	s.must(err)
 	return unzip(data)
+}
+
+func TestAReusedInstallKeepsTheBytecodeOfUnchangedModules(t *testing.T) {
+	open := func(files map[string]string) *zipped {
+		data := zipOf(files)
+		r, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		z := &zipped{files: map[string]*zip.File{}, all: r.File}
+		for _, entry := range r.File {
+			z.files[entry.Name] = entry
+		}
+		return z
+	}
+	source := map[string]string{"main.py": "new", "lib/same.py": "same"}
+	earlier := map[string]string{
+		"main.py": "old", "lib/same.py": "same", "gone.py": "gone", "six.py": "six",
+		"__pycache__/main.x.pyc": "", "lib/__pycache__/same.x.pyc": "", "__pycache__/gone.x.pyc": "", "__pycache__/six.x.pyc": "",
+	}
+	var merged bytes.Buffer
+	f := footprint{Writes: []string{"six.py", "__pycache__"}}
+	if err := f.merge(&merged, open(source), open(earlier)); err != nil {
+		t.Fatal(err)
+	}
+	got := slices.Sorted(maps.Keys(unzip(merged.Bytes())))
+	want := []string{"__pycache__/six.x.pyc", "lib/__pycache__/same.x.pyc", "lib/same.py", "main.py", "six.py"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
 }
 
 func reusedInstalls(s *shop) {

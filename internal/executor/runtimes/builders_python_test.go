@@ -180,6 +180,8 @@ func TestPipInstallsDynamicDependenciesAndTheirScriptsRunAnywhere(t *testing.T) 
 		"pyproject.toml": "[project]\ndynamic = ['dependencies']\n[tool.setuptools.dynamic]\ndependencies = {file = ['wanted.txt']}",
 		"wanted.txt":     "word",
 		"bin/own":        "the project's",
+		"own/module.py":  "",
+		"own/wrong.py":   "print 1",
 	})
 	result.prints("the project's#!/usr/bin/env python3\nword 1", "cat bin/own; head -1 bin/word; word")
 	if result.read(footprint) != "" {
@@ -187,6 +189,7 @@ func TestPipInstallsDynamicDependenciesAndTheirScriptsRunAnywhere(t *testing.T) 
 	}
 	// The flags of a .pyc say whether it is checked by its source's time or, with 3, by its hash.
 	result.prints("3", `python3 -c 'import word; print(open(word.__cached__, "rb").read()[4])'`)
+	result.prints("3", `python3 -Bc 'import own.module as m; print(open(m.__cached__, "rb").read()[4])'`)
 
 	poetry := "[project]\ndependencies = ['prices']\n[[tool.poetry.source]]\nname = 'own'"
 	b.fails(files{"pyproject.toml": poetry}, nil, "run: poetry export")

@@ -67,6 +67,8 @@ type Settings struct {
 	// OwnNetwork says that the instance shares its ports with no other, so a module may listen where it likes.
 	// Without it, a runtime moves the module's listener to a free port of the loopback.
 	OwnNetwork bool `json:"ownNetwork,omitempty"`
+	// CodeCache says that what the runtime compiles during the load can be kept for later instances.
+	CodeCache bool `json:"codeCache,omitempty"`
 }
 
 // IsUsers reports whether err is the fault of the user's archive or code, so

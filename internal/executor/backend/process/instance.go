@@ -118,6 +118,7 @@ func (in *instance) release() {
 	in.backend.mu.Lock()
 	delete(in.backend.ports, in.takenPort)
 	in.backend.mu.Unlock()
+	in.endLending()
 	in.keepUnpacked()
 	in.leaveShared()
 	in.sandbox.release()
@@ -191,7 +192,11 @@ func (in *instance) loadRuntime(ctx context.Context, load backend.Load) error {
 	} else if load.Function.Spec.Volume != "" {
 		return errors.New("an instance that was started for no function cannot have a volume")
 	}
+	request.Settings.CodeCache = in.keepsCodeCache()
 	listens, err := specialize.Call(ctx, in.client(), runtimeURL, in.seen("userfunc"), request)
+	if err == nil {
+		in.keepCodeCache(ctx)
+	}
 	switch {
 	case err != nil && !specialize.IsUsers(err):
 		return in.explain(ctx, "the function", err)
@@ -219,6 +224,7 @@ func (in *instance) place(ctx context.Context, load backend.Load, request specia
 	}
 	dirs := specialize.Dirs{Code: in.own("userfunc"), Secrets: in.own("secrets"), Configs: in.own("configs")}
 	treeID := codeKey(in.treeID(load))
+	defer in.lendTree()
 	if in.takeUnpacked(treeID) {
 		return specialize.PlaceFiles(dirs, request)
 	}

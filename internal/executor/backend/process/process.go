@@ -7,7 +7,7 @@
 // command.go runs a program's command in an instance, and run.go a one-off one. listener.go finds where
 // a program listens, and dial.go connects the router to that, and by inside.go to a custom runtime.
 // spare.go starts instances for no tenant. unpacked.go passes code from one instance to the next, by way of
-// kept.go, and shared.go shows it to several.
+// kept.go, and shared.go and linked.go show it to several. codecache.go adds what V8 has compiled.
 // volume.go gives an instance its volume, and exec.go runs commands inside such an instance.
 // sleep.go freezes and thaws an instance. walls.go and bounds.go add the walls between tenants, and trial.go proves them.
 package process

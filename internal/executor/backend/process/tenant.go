@@ -26,8 +26,9 @@ type tenantState struct {
 
 	mu        sync.Mutex // guards the fields below, and is never held over I/O
 	sandboxes map[*sandbox]bool
-	shared    map[string]*tree // the trees that its commands have now, by their code
-	cached    bool             // cache may exist
+	shared    map[string]*tree     // the trees that its commands have now, by their code
+	lenders   map[*instance]string // the code of each instance whose files others may link to
+	cached    bool                 // cache may exist
 	// cacheDirs are the directories below cache that the next builds on the disk will use.
 	cacheDirs map[runtimes.Language]*cacheDir
 }
@@ -39,6 +40,7 @@ func (b *Backend) stateOf(t *tenant.Tenant) (*tenantState, error) {
 			disk:      share.Share{Pool: &b.disk},
 			cache:     filepath.Join(b.dir, "cache-"+newID()),
 			shared:    map[string]*tree{},
+			lenders:   map[*instance]string{},
 			sandboxes: map[*sandbox]bool{},
 			cacheDirs: map[runtimes.Language]*cacheDir{},
 		}

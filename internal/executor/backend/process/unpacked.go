@@ -18,7 +18,8 @@ import (
 const leastKept = 256 << 10
 
 // A tree is unpacked code. It is moved into one instance at a time, which costs the same whatever its
-// size, and moved back when that has ended, unless it has been written to. Commands share one; see shared.go.
+// size, and moved back when that has ended, unless it has been written to. Commands share one, and runtimes its files;
+// see shared.go and linked.go.
 type tree struct {
 	owner  owner
 	code   string // from codeKey
@@ -95,6 +96,9 @@ func (in *instance) takeUnpacked(code string) bool {
 		return true
 	}
 	t := in.backend.kept.take(in.tenant.Load().owner(), code, in.own("userfunc"))
+	if t == nil {
+		t = in.linkLent(code)
+	}
 	if t == nil {
 		return false
 	}

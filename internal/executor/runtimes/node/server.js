@@ -4,6 +4,7 @@
 "use strict";
 
 const http = require("node:http");
+const { useCodeCache } = require("./codecache.js");
 const { describe, logUncaught, maskPrintedErrors } = require("./failure.js");
 const fission = require("./fission.js");
 const frameworks = require("./frameworks.js");
@@ -21,6 +22,7 @@ const tags = require("./tags.js");
  * @property {number} [memoryMB]
  * @property {string} [workingDir]
  * @property {boolean} [ownNetwork]
+ * @property {boolean} [codeCache]
  */
 
 /** @type {import("./load.js").Found | undefined} */
@@ -47,7 +49,9 @@ async function specialize(request, response) {
     Object.assign(process.env, variables);
     /** @type {Settings} */
     const settings = JSON.parse(request.get("tenon-settings") ?? "{}");
+    const saveCodeCache = settings.codeCache ? useCodeCache(filepath) : undefined;
     found = await load(filepath, functionName, settings);
+    saveCodeCache?.();
     const { style, value } = found;
     if (style === "program") {
       app = require("./app.js").adopt(/** @type {http.Server} */ (/** @type {unknown} */ (value)), limits);

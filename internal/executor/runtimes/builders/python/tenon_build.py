@@ -4,12 +4,14 @@ If the install can serve another version of the code, .tenon-install.json says w
 paths it has read and written.
 """
 
+import compileall
 import json
 import os
 import re
 import shutil
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import tenon_pip
@@ -63,6 +65,14 @@ def install(
     return {"reads": READS + kept, "readsNames": True, "writes": moved}
 
 
+def compile_own(source: Path, deploy: Path) -> None:
+    """Add the bytecode of the project's own modules. One that is wrong gets none."""
+    with warnings.catch_warnings(action="ignore"):
+        for module in source.rglob("*.py"):
+            copy = deploy / module.relative_to(source)
+            compileall.compile_file(copy, quiet=2, stripdir=str(deploy))
+
+
 def prepare_django(deploy: Path, directory: Path) -> None:
     """Add the module that serves a Django project, and collect the static files."""
     module = Path(__file__).with_name("tenon_django.py")
@@ -93,6 +103,7 @@ def main() -> None:
         if any((directory / name).exists() for name in MANIFESTS):
             footprint = install(directory, source, deploy, is_program)
             break
+    compile_own(source, deploy)
     if is_program and (source / wanted / "manage.py").exists():
         prepare_django(deploy, deploy / wanted)
     elif footprint and not wanted:
