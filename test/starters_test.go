@@ -112,16 +112,10 @@ func (s starter) generate(t *testing.T) string {
 	return dir
 }
 
-// registryFlags have a server's builds use this machine's registry for npm, and wheels on its loopback.
+// registryFlags have a server's builds use only packages that are known to work.
 func registryFlags(t *testing.T) []string {
 	t.Helper()
-	registry, err := exec.CommandContext(t.Context(), "npm", "config", "get", "registry").Output()
-	must(t, err)
-	flags := append(wheels.Serve(t), "--build-env=npm_config_registry="+strings.TrimSpace(string(registry)), "--build-env="+publishedBefore)
-	if certificates := os.Getenv("NODE_EXTRA_CA_CERTS"); certificates != "" {
-		flags = append(flags, "--build-env=NODE_EXTRA_CA_CERTS="+certificates)
-	}
-	return flags
+	return append(wheels.ServeWithNPM(t), "--build-env="+publishedBefore)
 }
 
 func TestStandaloneStartersWorkWithNoFlagAndNoEdit(t *testing.T) {

@@ -3,6 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -14,6 +15,10 @@ const registry = "/registry/"
 
 // scanPage is how many objects are in memory at a time. Each may have a megabyte.
 const scanPage = 64
+
+// keyPage is how many keys are listed at a time. etcd counts all of a range, whatever the limit,
+// so a scan that asked for each page of objects by a limit would take time in the square of their number.
+const keyPage = 32 << 10
 
 // An objectKey is what an object's key in the database says of it.
 type objectKey struct{ group, resource, namespace, name string }
@@ -40,18 +45,26 @@ func (db *database) scan(ctx context.Context, each func(*mvccpb.KeyValue) error)
 func (db *database) scanAt(ctx context.Context, revision int64, each func(*mvccpb.KeyValue) error) (int64, error) {
 	from, end := registry, clientv3.GetPrefixRangeEnd(registry)
 	for {
-		page, err := db.client.KV.Get(ctx, from, clientv3.WithRange(end), clientv3.WithLimit(scanPage), clientv3.WithRev(revision))
+		keys, err := db.client.KV.Get(ctx, from,
+			clientv3.WithRange(end), clientv3.WithKeysOnly(), clientv3.WithLimit(keyPage), clientv3.WithRev(revision))
 		if err != nil {
 			return 0, err
 		}
-		revision = cmp.Or(revision, page.Header.Revision)
-		for _, kv := range page.Kvs {
-			if err := each(kv); err != nil {
+		revision = cmp.Or(revision, keys.Header.Revision)
+		for some := range slices.Chunk(keys.Kvs, scanPage) {
+			next := string(some[len(some)-1].Key) + "\x00"
+			page, err := db.client.KV.Get(ctx, from, clientv3.WithRange(next), clientv3.WithRev(revision))
+			if err != nil {
 				return 0, err
 			}
-			from = string(kv.Key) + "\x00"
+			for _, kv := range page.Kvs {
+				if err := each(kv); err != nil {
+					return 0, err
+				}
+			}
+			from = next
 		}
-		if !page.More {
+		if !keys.More {
 			return revision, nil
 		}
 	}

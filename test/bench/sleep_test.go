@@ -36,6 +36,10 @@ settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=['*'], SECRET_KEY='none'
 urlpatterns = [path('', lambda request: HttpResponse('hello'))]
 application = get_wsgi_application()
 `
+	nextPackage = `{"scripts": {"build": "next build", "start": "next start"},
+		"dependencies": {"next": "16.4.3", "react": "19", "react-dom": "19"}}`
+	nextRoute = `export const dynamic = 'force-dynamic';
+		export const GET = () => new Response('hello');`
 	goProgram = `package main
 import ("io"; "net/http"; "os")
 func main() {
@@ -68,7 +72,7 @@ func callApp(n *platform.Tenant) time.Duration {
 // On a machine with swap, these are the figures of apps that have been paged out.
 func TestStandaloneFirstCallOfASleeper(t *testing.T) {
 	needModules(t)
-	p := suite.Dedicated(t, wheels.Serve(t)...)
+	p := suite.Dedicated(t, wheels.ServeWithNPM(t)...)
 	p.NeedSleep()
 	express := crowd(p, 1, writeExpressProgram(t, p), idlesSoon, func(d *platform.Deployment) {
 		d.Trigger = new(platform.Prefix(string(d.Trigger.RelativeURL), "hello"))
@@ -85,6 +89,7 @@ func TestStandaloneFirstCallOfASleeper(t *testing.T) {
 		{name: "Django app", tenant: deployApp(p, map[string]string{
 			"app.py": djangoApp, "Procfile": "web: gunicorn app\n", "requirements.txt": "Django\ngunicorn\n",
 		})},
+		{name: "Next.js app", tenant: deployApp(p, map[string]string{"package.json": nextPackage, "app/route.js": nextRoute})},
 		{name: "Go program", tenant: deployApp(p, map[string]string{"main.go": goProgram, "go.mod": "module app\n\ngo 1.22\n"})},
 	}
 	isolate, isolates := startWorkerd(t, p), series{format: "workerd, %.1f"}

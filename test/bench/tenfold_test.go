@@ -3,6 +3,8 @@ package bench_test
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,6 +42,7 @@ func jobs() []job {
 		{"A message of %d KB, by the API", 10, 10, publishes},
 		{"`tenon deploy` of an edit, among %d files of Node", 200, 10, deploysAnEdit("index.js", nodeEdit, byCommand)},
 		{"The same among %d files, by the Python SDK", 200, 10, deploysAnEdit("index.js", nodeEdit, byPythonSDK)},
+		{"The same among %d files, by the TypeScript SDK", 200, 10, withTypeScriptSDK(deploysAnEdit("index.js", nodeEdit, byTypeScriptSDK))},
 		{"The same among %d files of Python", 200, 10, deploysAnEdit("main.py", "def main():\n    return 'EDIT'\n", byCommand)},
 		{"The same among %d files of a site", 200, 10, deploysAnEdit("index.html", "EDIT", byCommand)},
 		{"`tenon volume put`, of %d files", 200, 10, withVolume(command("volume", "put", "--name", "files", "--from", "DIR"))},
@@ -186,9 +189,29 @@ func byCommand(_ *platform.Platform, n *platform.Tenant) { n.CLI("deploy", n.Nam
 func byPythonSDK(p *platform.Platform, n *platform.Tenant) {
 	const script = "import sys, tenon_sdk; tenon_sdk.Tenon().deploy(sys.argv[1], 'app', sys.argv[1])"
 	deploy := p.Program("python3", "-B", "-c", script, n.Name)
+	deploy.Env = append(deploy.Env, "PYTHONPATH="+filepath.Join(suite.Root, "sdk", "python"))
+	runAsBackend(p, deploy)
+}
+
+func byTypeScriptSDK(p *platform.Platform, n *platform.Tenant) {
+	const script = "import { Tenon } from '@tenon-faas/sdk'; await new Tenon().deploy(process.argv[1], 'app', process.argv[1]);"
+	runAsBackend(p, p.Program("node", "--input-type=module", "--eval", script, n.Name))
+}
+
+func runAsBackend(p *platform.Platform, program *exec.Cmd) {
 	at := p.Endpoints()
-	deploy.Env = append(deploy.Env, "PYTHONPATH="+filepath.Join(suite.Root, "sdk", "python"), "TENON_API_URL="+at.Admin, "TENON_KEY="+at.AdminToken)
-	p.Run(deploy).OK()
+	program.Env = append(program.Env, "TENON_API_URL="+at.Admin, "TENON_KEY="+at.AdminToken)
+	p.Run(program).OK()
+}
+
+func withTypeScriptSDK(prepare preparation) preparation {
+	return func(t *testing.T, p *platform.Platform, n *platform.Tenant, size int) func() {
+		dir := t.TempDir()
+		p.Run(p.Program(filepath.Join(suite.Root, "build", "sdks"), "1.2.3", dir, os.Getenv("TENON_TEST_LIBRARIES"))).OK()
+		tarball := filepath.Join(dir, "tenon-faas-sdk-1.2.3.tgz")
+		p.Run(p.Program("npm", "install", "--offline", "--no-audit", "--no-save", "--prefix=.", tarball)).OK()
+		return prepare(t, p, n, size)
+	}
 }
 
 func deploysAnEdit(main, code string, by action) preparation {

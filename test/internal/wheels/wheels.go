@@ -11,12 +11,27 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 )
+
+// ServeWithNPM is Serve for builds that also use this machine's registry for npm.
+func ServeWithNPM(t *testing.T) []string {
+	t.Helper()
+	registry, err := exec.CommandContext(t.Context(), "npm", "config", "get", "registry").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	flags := append(Serve(t), "--build-env=npm_config_registry="+strings.TrimSpace(string(registry)))
+	if certificates := os.Getenv("NODE_EXTRA_CA_CERTS"); certificates != "" {
+		flags = append(flags, "--build-env=NODE_EXTRA_CA_CERTS="+certificates)
+	}
+	return flags
+}
 
 // Serve offers pip the packages that hack/test-tools has installed for the starters.
 // It returns the flags with which a server's builds use those.

@@ -68,7 +68,7 @@ func (b *Backend) checkImage(image string) (err error) {
 		err = condition.Errorf(reasonUnknownImage, "a standalone server has no runtime for the image %q; "+
 			"use node-env, python-env, go-env or binary-env, or start it with --runtime IMAGE=COMMAND", image)
 	case language == runtimes.Node || language == runtimes.Python:
-		_, err = b.tools.lookPath(b.tools.tools[language].name)
+		err = b.tools.check(language)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon-faas/tenon/internal/base/condition"
@@ -25,6 +26,8 @@ type tool struct {
 	name string
 	// ask makes it print its executable, and then the prefixes it is installed under.
 	ask []string
+
+	seen atomic.Pointer[string] // where check has last found it
 
 	turn   chan struct{} // guards the fields below, and lets a waiter give up
 	asked  string        // the program on PATH that gave the answer
@@ -66,6 +69,21 @@ func (t *toolbox) lookPath(name string) (string, error) {
 	}
 	return "", condition.Errorf(reasonNoInterpreter, "%s is not installed on the server; install it in one of %s",
 		name, strings.Join(dirs, ":"))
+}
+
+// check says why a language's program is not installed. It is asked for each function, so it first looks where that was.
+func (t *toolbox) check(language runtimes.Language) error {
+	tool := t.tools[language]
+	if seen := tool.seen.Load(); seen != nil {
+		if _, err := os.Stat(*seen); err == nil {
+			return nil
+		}
+	}
+	found, err := t.lookPath(tool.name)
+	if err == nil {
+		tool.seen.Store(&found)
+	}
+	return err
 }
 
 func (t *toolbox) find(ctx context.Context, language runtimes.Language) (installation, error) {
