@@ -16,6 +16,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/cgroup"
 	"github.com/tenon-faas/tenon/internal/wire"
 	"github.com/tenon-faas/tenon/test/internal/platform"
+	"github.com/tenon-faas/tenon/test/internal/wheels"
 )
 
 // countingServer answers with the number of calls that its process has had.
@@ -57,6 +58,24 @@ func TestStandaloneAnIdleInstanceSleepsAndGoesOnWhereItWas(t *testing.T) {
 			shop.WaitForNothingHeld()
 			must(t, shop.HasInstances(0))
 		})
+	}
+}
+
+func TestStandaloneAPreforkServerKeepsItsWorkerThroughASleep(t *testing.T) {
+	p := suite.Dedicated(t, wheels.Serve(t)...)
+	p.NeedSleep()
+	shop := p.Onboard("shop")
+	p.WriteFiles(map[string]string{
+		"app/Procfile": "web: gunicorn --timeout 2 app\n", "app/requirements.txt": "gunicorn\n",
+		"app/app.py": "import os, time\ndef application(_, start):\n    time.sleep(0.05)\n    start('200 OK', [])\n    return [b'%d' % os.getpid()]\n",
+	})
+	shop.CLI("deploy", "app").OK()
+	shop.CLI("fn", "update", "--name", "app", "--idletimeout", "1").OK()
+	worker := shop.WaitForStatus("/app/", http.StatusOK).Body
+	for range 3 {
+		shop.WaitForSleepers(1)
+		p.Consistently("it sleeps past Gunicorn's timeout", 2500*time.Millisecond, func() error { return shop.HasInstances(1) })
+		shop.Expect("/app/", worker)
 	}
 }
 

@@ -9,7 +9,8 @@
 // spare.go starts instances for no tenant. unpacked.go passes code from one instance to the next, by way of
 // kept.go, and shared.go and linked.go show it to several. codecache.go adds what V8 has compiled.
 // volume.go gives an instance its volume, and exec.go runs commands inside such an instance.
-// sleep.go freezes and thaws an instance. walls.go and bounds.go add the walls between tenants, and trial.go proves them.
+// sleep.go freezes and thaws an instance, with care for the servers of prefork.go.
+// walls.go and bounds.go add the walls between tenants, and trial.go proves them.
 package process
 
 import (

@@ -41,6 +41,8 @@ type sleep struct {
 	mu    sync.Mutex    // guards the fields below, and orders a freeze against SIGTERM
 	woken chan struct{} // is closed by the thaw; nil while it is awake
 	bill  backend.Pausable
+	// masters are held until after the thaw; see prefork.go.
+	masters []*os.Process
 }
 
 // Freeze implements backend.Sleeper.
@@ -78,6 +80,9 @@ func (in *instance) freeze() error {
 	}
 	in.sleep.woken = make(chan struct{})
 	err := in.group.Load().Freeze()
+	if err == nil {
+		in.sleep.masters = in.holdMasters()
+	}
 	if in.sleep.bill != nil {
 		in.sleep.bill.PauseBill()
 	}
@@ -98,6 +103,8 @@ func (in *instance) Thaw() {
 	if in.sleep.bill != nil {
 		in.sleep.bill.ResumeBill()
 	}
+	in.releaseMasters(in.sleep.masters)
+	in.sleep.masters = nil
 	close(in.sleep.woken)
 	in.sleep.woken = nil
 }
