@@ -41,7 +41,7 @@ linters:
             - *wire
             - &tenant github.com/tenon-faas/tenon/internal/tenant
         shared:
-          files: ["**/internal/backup/**", "**/internal/invoke/**", "**/internal/lease/**", "**/internal/store/**", "**/internal/usage/**", "!$test"]
+          files: ["**/internal/backup/**", "**/internal/invoke/**", "**/internal/lease/**", "**/internal/outbound/**", "**/internal/store/**", "**/internal/usage/**", "!$test"]
           list-mode: lax
           deny: *upwards
           allow:
@@ -50,6 +50,7 @@ linters:
             - *tenant
             - &invoke github.com/tenon-faas/tenon/internal/invoke
             - &lease github.com/tenon-faas/tenon/internal/lease
+            - &outbound github.com/tenon-faas/tenon/internal/outbound
             - &store github.com/tenon-faas/tenon/internal/store
             - &usage github.com/tenon-faas/tenon/internal/usage
         erase:
@@ -74,6 +75,7 @@ linters:
             - *lease
             - *store
             - *usage
+            - *outbound
             - &router github.com/tenon-faas/tenon/internal/router
         executor:
           files: ["**/internal/executor/**", "!$test"]
@@ -87,6 +89,7 @@ linters:
             - *lease
             - *store
             - *usage
+            - *outbound
             - &executor github.com/tenon-faas/tenon/internal/executor
         code:
           files: ["**/internal/code/**", "!$test"]
@@ -126,6 +129,7 @@ linters:
             - *lease
             - *store
             - *usage
+            - *outbound
             - *executor
             - github.com/tenon-faas/tenon/internal/router/route
             - github.com/tenon-faas/tenon/internal/code/release

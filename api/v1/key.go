@@ -41,7 +41,7 @@ type TenantKeyList struct {
 
 // A Role says what a key may do.
 //
-// +kubebuilder:validation:Enum=deploy;view;call;admin
+// +kubebuilder:validation:Enum=deploy;view;call;exec;admin
 type Role string
 
 // The roles.
@@ -52,6 +52,8 @@ const (
 	RoleView Role = "view"
 	// RoleCall may call the routes that ask for a key.
 	RoleCall Role = "call"
+	// RoleExec may run code, once or in sandboxes of its own.
+	RoleExec Role = "exec"
 	// RoleAdmin may do everything in the API, for every tenant. It is for a product's backend.
 	// Such a key works only if it is stored in Tenon's own namespace.
 	RoleAdmin Role = "admin"

@@ -28,6 +28,10 @@ const (
 	AnnotationHosts = "tenon.dev/hosts"
 	// AnnotationEgress lists what the tenant's code may connect to, under strict isolation.
 	AnnotationEgress = "tenon.dev/egress"
+	// AnnotationCredentials has the headers that are added to the tenant's requests, with their values encrypted. Only Tenon writes it.
+	AnnotationCredentials = "tenon.dev/credentials"
+	// AnnotationExecTool, set to "true", offers the tenant's keys a tool over MCP that runs code.
+	AnnotationExecTool = "tenon.dev/exec-tool"
 	// AnnotationMaxInstances limits the instances that hold the tenant's code.
 	AnnotationMaxInstances = "tenon.dev/max-instances"
 	// AnnotationMaxInflight limits the tenant's calls in each router at a time.

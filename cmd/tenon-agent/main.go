@@ -23,6 +23,7 @@ import (
 
 	"github.com/tenon-faas/tenon/internal/executor/agent"
 	"github.com/tenon-faas/tenon/internal/executor/specialize"
+	"github.com/tenon-faas/tenon/internal/executor/workbench"
 )
 
 const usage = `usage: tenon-agent COMMAND
@@ -30,6 +31,7 @@ const usage = `usage: tenon-agent COMMAND
   load-command          load a command into the launcher beside it
   launch                run that command in this container
   supervise [ARG...]    run a runtime in this container, by default the image's own
+  workbench             run a sandbox's commands in this container
   volume                carry out the controller's operations on the pod's volume
   drain HOOK-PORT PORT  delay the pod's end while PORT has connections
   build DIR             run one build in this container
@@ -82,6 +84,12 @@ func run(ctx context.Context, args []string) error {
 		return launch(ctx, nil)
 	case len(args) >= 1 && args[0] == "supervise":
 		return supervise(ctx, args[1:])
+	case len(args) == 1 && args[0] == "workbench":
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(agent.LauncherPort))
+		if err != nil {
+			return err
+		}
+		return workbench.Main(listener, "")
 	case len(args) == 1 && args[0] == "volume":
 		control, err := listenForController(ctx, agent.ControlPort)
 		if err != nil {
@@ -96,11 +104,7 @@ func run(ctx context.Context, args []string) error {
 	case len(args) == 3 && args[0] == "drain":
 		return drain(ctx, args[1], args[2])
 	case len(args) == 2 && args[0] == "build":
-		control, err := listenForController(ctx, agent.ControlPort)
-		if err != nil {
-			return err
-		}
-		return agent.Serve(ctx, agent.Port{Listener: control, Handler: agent.NewBuilder(args[1], os.Environ()).Control()})
+		return build(ctx, args[1])
 	case len(args) == 2 && args[0] == "copy":
 		return copyProgram(self, args[1])
 	case len(args) == 3 && args[0] == "copy":
@@ -174,6 +178,23 @@ func load(ctx context.Context, runtimePort, hookPort, controlPort int) error {
 		agent.Port{Listener: hooks, Handler: agent.WithPod(os.Getenv(agent.EnvPodUID), hookHandler)})
 }
 
+func build(ctx context.Context, dir string) error {
+	control, err := listenForController(ctx, agent.ControlPort)
+	if err != nil {
+		return err
+	}
+	ports := []agent.Port{{Listener: control, Handler: agent.NewBuilder(dir, os.Environ()).Control()}}
+	if router := os.Getenv(agent.EnvGateway); router != "" {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(agent.GatewayPort))
+		if err != nil {
+			return err
+		}
+		proxy := agent.Proxy{Router: router, TokenFile: agent.TokenFile, Function: func() string { return "" }, IsBuild: true}
+		ports = append(ports, agent.Port{Listener: listener, Handler: proxy.Before(http.HandlerFunc(agent.NoTenonURL))})
+	}
+	return agent.Serve(ctx, ports...)
+}
+
 // supervise is launch for a runtime.
 func supervise(ctx context.Context, runtime []string) error {
 	if len(runtime) == 0 {
@@ -245,10 +266,16 @@ func delayEnd(ctx context.Context, wait func(context.Context)) (context.Context,
 	return delayed, cancel
 }
 
-// listenForFunction serves TENON_URL, which nothing outside the pod can reach.
+// listenForFunction serves TENON_URL and the proxy, which nothing outside the pod can reach.
 func listenForFunction(ctx context.Context, function func() string) (agent.Port, error) {
+	router := os.Getenv(agent.EnvGateway)
+	gateway := agent.Gateway(router, agent.TokenFile, function)
+	if os.Getenv(agent.EnvNoTenonURL) != "" {
+		gateway = http.HandlerFunc(agent.NoTenonURL)
+	}
+	proxy := agent.Proxy{Router: router, TokenFile: agent.TokenFile, Function: function, Egress: os.Getenv(agent.EnvEgress)}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", loopback(agent.GatewayPort))
-	return agent.Port{Listener: listener, Handler: agent.Gateway(os.Getenv(agent.EnvGateway), agent.TokenFile, function)}, err
+	return agent.Port{Listener: listener, Handler: proxy.Before(gateway)}, err
 }
 
 func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

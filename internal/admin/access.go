@@ -106,7 +106,8 @@ func deploys(r *http.Request) bool {
 	_, below, _ := strings.Cut(r.Pattern, tenantPath+"/")
 	resource, _, _ := strings.Cut(strings.TrimPrefix(below, "functions/{name}/"), "/")
 	harmless := []string{"call", "trials", "rollback", "state", "keyspaces", "topics", "dlq", "archives", "files", "packages", "token"}
-	return resource == "secrets" || resource == "export" || changes(r) && !slices.Contains(harmless, resource)
+	readsSandbox := strings.HasPrefix(below, "sandboxes/{id}/")
+	return resource == "secrets" || resource == "export" || readsSandbox || changes(r) && !slices.Contains(harmless, resource)
 }
 
 // listsOwnTenant reports whether a request lists tenants with something other than a key. A namespace's token sees only its own.
@@ -129,7 +130,7 @@ func authorize(next http.Handler) http.Handler {
 			reply.Fail(w, http.StatusBadRequest, "%.70q has a NUL or is not UTF-8, so it cannot be a name; check how it was escaped", name)
 		case who.Scope != sign.AllNamespaces && who.Scope != namespace && !listsOwnTenant(r):
 			reply.Fail(w, http.StatusForbidden, "the token is only for the namespace %s", who.Scope)
-		case who.Role == v1.RoleCall || who.Role == v1.RoleView && changes(r):
+		case who.Role == v1.RoleCall || who.Role == v1.RoleExec && !runsCode(r) || who.Role == v1.RoleView && changes(r):
 			reply.Fail(w, http.StatusForbidden, "the role %s does not allow that; it takes a deploy key", who.Role)
 		case who.NoDeploys && deploys(r):
 			reply.Fail(w, http.StatusForbidden, "that takes a deploy key, or the right to create a token for the ServiceAccount "+
@@ -147,7 +148,7 @@ func checkRole(r *http.Request, least v1.Role) *wire.Problem {
 		return wire.Problemf(http.StatusForbidden, "no key or session may do that; run `tenon` with the operator's kubeconfig")
 	case least == v1.RoleAdmin && who.Scope != sign.AllNamespaces && !listsOwnTenant(r):
 		return wire.Problemf(http.StatusForbidden, "that takes an admin key; `tenon key create --role admin` makes one")
-	case least == v1.RoleDeploy && who.Role == v1.RoleView:
+	case (least == v1.RoleDeploy || least == v1.RoleExec) && who.Role == v1.RoleView:
 		return wire.Problemf(http.StatusForbidden, "the role %s does not allow that; it takes a deploy key", who.Role)
 	default:
 		return nil

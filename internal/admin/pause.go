@@ -29,7 +29,7 @@ func (o Options) unlessPaused(next http.Handler) http.Handler {
 func changesExport(r *http.Request) bool {
 	_, below, found := strings.Cut(r.Pattern, tenantPath+"/")
 	resource, _, _ := strings.Cut(strings.TrimPrefix(below, "functions/{name}/"), "/")
-	exempt := slices.Contains([]string{"call", "keys", "token", "import"}, resource) || strings.HasSuffix(below, "/cancel")
+	exempt := slices.Contains([]string{"call", "keys", "credentials", "token", "import"}, resource) || strings.HasSuffix(below, "/cancel")
 	return found && changes(r) && !exempt
 }
 

@@ -11,6 +11,8 @@ func (a api) addResources() {
 	a.addReleases()
 	a.addFunctions()
 	a.addExec()
+	a.addSandboxes()
+	a.addOutbound()
 	a.addAliases()
 	a.addRoutes()
 	a.addTimers()

@@ -24,6 +24,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/base/reply"
 	"github.com/tenon-faas/tenon/internal/base/sign"
 	"github.com/tenon-faas/tenon/internal/code/release"
+	"github.com/tenon-faas/tenon/internal/executor/sandbox"
 	"github.com/tenon-faas/tenon/internal/invoke"
 	"github.com/tenon-faas/tenon/internal/lease"
 	"github.com/tenon-faas/tenon/internal/store/audit"
@@ -50,6 +51,9 @@ type Options struct {
 	Client    client.Client // not a cache
 	// RunCommand is the leader's, as is all of the API.
 	RunCommand invoke.CommandRunner
+	Sandboxes  *sandbox.Manager
+	// Outbound returns what is counted of a tenant's connections.
+	Outbound func(ctx context.Context, namespace string) []wire.OutboundHost
 	// Routes are more of the API, by ServeMux pattern. One with {tenant} in it is
 	// open to that namespace's token, as far as its role goes; any other needs an administrator's.
 	Routes  map[string]http.Handler

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/tenon-faas/tenon/internal/base/backoff"
 	"github.com/tenon-faas/tenon/internal/tenant"
@@ -27,6 +28,8 @@ type Tenancy struct {
 	Home string
 	// NoWalls says why tenants cannot be kept apart, or returns nil.
 	NoWalls func() error
+	// Trusted says that the server has been asked for no walls.
+	Trusted bool
 	// Ungranted is set on a cluster whose chart does not have api.enabled.
 	Ungranted bool
 }
@@ -65,6 +68,37 @@ func (t Tenancy) explain(err error) error {
 	return wire.Problemf(http.StatusNotImplemented, "this cluster has not given Tenon the right to do that; "+
 		"set the chart's value api.enabled=true, or run `tenon` with a kubeconfig that has the right (%v)", err).
 		WithCode(wire.CodeAPIDisabled)
+}
+
+// needWalls refuses what is safe only behind the walls. what completes "this server cannot".
+func (t Tenancy) needWalls(what string) error {
+	refuse := func(cause any) error {
+		return wire.Problemf(http.StatusConflict, "this server cannot %s, since it has no walls: %v", what, cause).WithCode(wire.CodeNoWalls)
+	}
+	if t.Trusted {
+		return refuse("it runs with --isolation=trusted; start it without that")
+	}
+	if cause := t.NoWalls(); cause != nil {
+		return refuse(cause)
+	}
+	return nil
+}
+
+// awaitSeen returns once this server goes by a namespace that it has just written, so that the next request does too.
+func (t Tenancy) awaitSeen(ctx context.Context, ns *corev1.Namespace) {
+	waitUntil(ctx, noticeTime, func() bool {
+		seen := t.Manager().Namespace(ns.Name)
+		if seen == nil {
+			return false
+		}
+		order, err := resourceversion.CompareResourceVersion(seen.ResourceVersion, ns.ResourceVersion)
+		return err != nil || order >= 0
+	})
+	// A tenant that is leaving, or has failed, takes no change in. So this wait is short.
+	waitUntil(ctx, time.Second, func() bool {
+		seen := t.Manager().Namespace(ns.Name)
+		return seen == nil || t.Manager().GoesBy(seen)
+	})
 }
 
 // waitUntil asks done at growing intervals, and reports whether it has said yes within the limit.

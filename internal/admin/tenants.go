@@ -14,7 +14,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
@@ -155,14 +154,7 @@ func (t *tenantRoutes) store(ctx context.Context, in *putTenantInput) (*corev1.N
 	if err != nil {
 		return nil, err
 	}
-	waitUntil(ctx, noticeTime, func() bool {
-		seen := t.Tenancy.Manager().Namespace(ns.Name)
-		if seen == nil {
-			return false
-		}
-		order, err := resourceversion.CompareResourceVersion(seen.ResourceVersion, ns.ResourceVersion)
-		return err != nil || order >= 0
-	})
+	t.Tenancy.awaitSeen(ctx, ns)
 	return ns, nil
 }
 

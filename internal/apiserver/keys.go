@@ -95,7 +95,7 @@ func (g *gate) allows(key *Key, a authorizer.Attributes) bool {
 	reads := slices.Contains([]string{"get", "list", "watch"}, a.GetVerb())
 	writes := slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, a.GetVerb())
 	deploys := key.Role == v1.RoleDeploy && (reads || writes)
-	views := key.Role != v1.RoleCall && reads
+	views := (key.Role == v1.RoleDeploy || key.Role == v1.RoleView) && reads
 	switch {
 	case core && resource == "secrets":
 		return deploys

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,7 +41,7 @@ func (a *app) execCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		request := wire.ExecRequest{Command: words, TimeoutSeconds: int(math.Ceil(timeout.Seconds()))}
+		request := wire.ExecRequest{Command: words, TimeoutSeconds: wholeSeconds(*timeout)}
 		code, err := api.Exec(ctx, a.namespace, *name, request, a.out)
 		if err != nil || code == 0 {
 			return err

@@ -27,10 +27,10 @@ tenon key create --name backend --role admin`)
 	cmd.Long = `Give a customer who deploys the file that -o env prints. It sets TENON_API_URL and
 TENON_KEY, and TENON_API_CA if the server's CA is private, which is all that "tenon" needs.
 A caller or a backend needs only the token, to send as "Authorization: Bearer TOKEN".`
-	roles := []string{string(v1.RoleDeploy), string(v1.RoleView), string(v1.RoleCall), string(v1.RoleAdmin)}
+	roles := []string{string(v1.RoleDeploy), string(v1.RoleView), string(v1.RoleCall), string(v1.RoleExec), string(v1.RoleAdmin)}
 	name := option(cmd, "name", "", "name of the key, which logs and functions see")
 	role := option(cmd, "role", "", "deploy changes the tenant's objects, view reads them and the logs, "+
-		"call calls routes that ask for a key, and admin manages all tenants through the API")
+		"call calls routes that ask for a key, exec runs code, and admin manages all tenants through the API")
 	expires := option(cmd, "expires", "", "how long it works, such as 90d or 12h (default: until it is revoked)")
 	output := option(cmd, "output|o", "",
 		"in place of the token, env prints the variables for tenon, and kubeconfig a file for kubectl too")
@@ -39,7 +39,7 @@ A caller or a backend needs only the token, to send as "Authorization: Bearer TO
 	choices(cmd, "output", "env", "kubeconfig")
 	cmd.RunE = a.online(func(ctx context.Context) error {
 		if !slices.Contains(roles, *role) {
-			return fmt.Errorf("--role is %q; choose deploy, view or call, or admin for all tenants", *role)
+			return fmt.Errorf("--role is %q; choose deploy, view, call or exec, or admin for all tenants", *role)
 		}
 		if err := checkName("key", *name); err != nil {
 			return err

@@ -25,7 +25,7 @@ const noticeTime = 30 * time.Second
 
 func (a *app) tenantCommand() *cobra.Command {
 	return group("tenant", "Choose the namespaces that are served", a.enableCommand(),
-		a.disableCommand(), a.statusCommand(), a.tenantListCommand(),
+		a.disableCommand(), a.statusCommand(), a.tenantListCommand(), a.outboundCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.exportCommand(), a.importCommand(), a.deleteTenantCommand())
 }
 

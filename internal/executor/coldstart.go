@@ -128,6 +128,9 @@ func (s *tenantState) load(t plan.Target) backend.Load {
 		return load // a container function has its code in its image
 	}
 	load.Files = t.Files
+	if t.TrustsCA {
+		load.Files = s.withTrust(t.Files)
+	}
 	load.FileTime = t.FileTime
 	load.Code = func(ctx context.Context) (io.ReadCloser, error) {
 		return s.opts.Archives.Open(ctx, s.tenant.Name, t.Code)

@@ -22,6 +22,8 @@ import (
 const (
 	// maxCommands is how many commands a tenant may run at once, whatever its other limits.
 	maxCommands = 16
+	// maxSandboxes is the same for its execs and sandboxes.
+	maxSandboxes = 200
 	// A command waits for an idle instance to give up its place for placeWait, and looks every placePoll.
 	placeWait, placePoll = 10 * time.Second, 20 * time.Millisecond
 )
@@ -87,10 +89,10 @@ func (s *tenantState) runCommand(ctx context.Context, runner backend.Runner, com
 
 // runApart runs a command in a process or a pod of its own.
 func (s *tenantState) runApart(ctx context.Context, runner backend.Runner, t plan.Target, command invoke.Command) (int, error) {
-	if err := s.awaitPlace(ctx); err != nil {
+	if err := s.awaitPlace(ctx, false); err != nil {
 		return 0, err
 	}
-	defer s.freePlace()
+	defer s.freePlace(false)
 
 	spec := backend.Spec{Environment: t.Environment, Version: t.Version.String(), Function: t.Function, Variables: t.Variables}
 	load := s.load(t)
@@ -145,11 +147,11 @@ func checkRunsCommands(fn *v1.Function, name string) error {
 	}
 }
 
-// awaitPlace counts a command among the tenant's instances. At a limit, an idle instance makes room.
-func (s *tenantState) awaitPlace(ctx context.Context) error {
+// awaitPlace counts a command or a sandbox among the tenant's instances. At a limit, an idle instance makes room.
+func (s *tenantState) awaitPlace(ctx context.Context, isSandbox bool) error {
 	giveUp := time.Now().Add(placeWait)
 	for {
-		mayFree, err := s.takePlace()
+		mayFree, err := s.takePlace(isSandbox)
 		if err == nil || !mayFree || time.Now().After(giveUp) {
 			return err
 		}
@@ -168,31 +170,41 @@ func (s *tenantState) awaitPlace(ctx context.Context) error {
 }
 
 // takePlace returns the limit that is in the way, if one is, and whether stopping an instance may free a place.
-func (s *tenantState) takePlace() (mayFree bool, err error) {
+func (s *tenantState) takePlace(isSandbox bool) (mayFree bool, err error) {
 	limit := s.tenant.Info().MaxInstances.Int()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.state.Commands >= maxCommands {
+	if isSandbox && s.sandboxes >= maxSandboxes {
+		return false, wire.Problemf(http.StatusTooManyRequests, "the tenant has %d execs and sandboxes already; end one", maxSandboxes)
+	}
+	if !isSandbox && s.state.Commands-s.sandboxes >= maxCommands {
 		return false, wire.Problemf(http.StatusTooManyRequests, "the tenant runs %d commands already; wait for one to end", maxCommands)
 	}
 	if limit > 0 && s.state.Size() >= limit {
 		return s.state.Commands < limit, wire.Problemf(http.StatusTooManyRequests,
-			"a command counts as an instance, and all %d of the tenant's are busy; try later, or have its operator raise the annotation %s",
+			"a command or a sandbox counts as an instance, and all %d of the tenant's are busy; "+
+				"try later, or have its operator raise the annotation %s",
 			limit, v1.AnnotationMaxInstances)
 	}
 	if !s.share.Take(1) {
 		return true, wire.Problemf(http.StatusTooManyRequests,
-			"a command counts as an instance, and the tenant has its share of those that this server has room for; try later")
+			"a command or a sandbox counts as an instance, and the tenant has its share of those that this server has room for; try later")
 	}
 	s.state.Commands++
+	if isSandbox {
+		s.sandboxes++
+	}
 	return false, nil
 }
 
 // freePlace also wakes the functions that may have been waiting for the place.
-func (s *tenantState) freePlace() {
+func (s *tenantState) freePlace(isSandbox bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.share.Add(-1)
+	if isSandbox {
+		s.sandboxes--
+	}
 	for _, waiting := range s.state.CommandEnded() {
 		s.plans.Add(waiting)
 	}

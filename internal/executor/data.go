@@ -207,6 +207,7 @@ func (s *tenantState) addData(t *plan.Target, read func(dataKey) (version string
 	if versions != nil {
 		t.Version.Data = plan.Digest(versions)
 	}
+	s.addTrust(t)
 	return addVariables(t, s.variableSources(*t), data)
 }
 

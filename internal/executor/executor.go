@@ -7,6 +7,7 @@
 // A function's name here is the catalog's, so it may be that of a version; version.go has
 // what differs for those, and volumes.go what differs for a function with a volume.
 // sleep.go freezes and thaws idle instances, and sleepers.go shares the memory that those may keep.
+// command.go runs one-off commands, and sandbox.go opens the instances of execs and sandboxes.
 // reclaim.go makes room on a server that is full.
 package executor
 
@@ -49,6 +50,10 @@ type Options struct {
 	Archives Archives
 	Logs     Logs
 	Meter    *usage.Meter
+	// CA returns the certificate, in PEM, that the instances of a tenant with credentials must trust.
+	CA func(*tenant.Tenant) ([]byte, error)
+	// Image returns that of a built-in language's runtime.
+	Image func(ctx context.Context, language string) (string, error)
 
 	Starts       int         // instances starting at once for calls, over all tenants; half as many more may be for pools
 	Instances    *share.Pool // those that hold code, over all tenants; nil for no limit
@@ -68,6 +73,8 @@ type Executor struct {
 	opts         Options
 	capabilities backend.Capabilities // of opts.Backend
 	deployer     backend.Deployer     // opts.Backend, if it has Deployments
+
+	roots func() []byte // that this machine trusts
 
 	tenants   tenant.Holder[tenantState]
 	occupants occupants
@@ -93,6 +100,7 @@ func New(opts Options) *Executor {
 	e := &Executor{
 		opts:         opts,
 		capabilities: opts.Backend.Capabilities(),
+		roots:        sync.OnceValue(readRoots),
 		starts:       work.NewFair(opts.Starts),
 		warmUps:      work.NewFair(opts.Starts / 2),
 		occupants:    occupants{all: map[*tenantState]bool{}},

@@ -65,6 +65,9 @@ func (s *tenantState) wantLocked(environment string, w want) {
 
 // refill brings an Environment's own pool to its size, or asks a shared pool for that size.
 func (s *tenantState) refill(_ context.Context, name string) error {
+	if s.expireSandboxPool(name) {
+		return nil
+	}
 	subj := subject{environment: true, name: name}
 	spec := backend.Spec{Environment: s.objects.environments.Get(name), Pooled: true}
 	var size int

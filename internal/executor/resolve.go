@@ -135,6 +135,9 @@ func (s *tenantState) bounded(version string) string {
 	if bounds := s.tenant.Info().Bounds; bounds != (tenant.Bounds{}) {
 		version = plan.Digest(version, bounds)
 	}
+	if info := s.tenant.Info(); s.capabilities.Proxy && info.UsesNames() {
+		version = plan.Digest(version, "proxy", info.Egress.Ranges, info.Egress.Public)
+	}
 	if b, ok := s.opts.Backend.(backend.CPUBounder); ok && b.CPUBound(s.tenant) > 0 {
 		version = plan.Digest(version, b.CPUBound(s.tenant))
 	}

@@ -42,14 +42,15 @@ func (e *Executor) Running(namespace string) (running Running) {
 
 // Holds counts what the backend runs for the namespace, and what is kept here to that end.
 func (e *Executor) Holds(namespace string) map[string]int {
-	holds := map[string]int{"commands": 0, "watches": 0, "timers": 0, "cacheEntries": 0, "metricSeries": 0}
+	holds := map[string]int{"commands": 0, "sandboxes": 0, "watches": 0, "timers": 0, "cacheEntries": 0, "metricSeries": 0}
 	running := e.Running(namespace)
 	holds["instances"] = len(running.Instances) - running.Asleep + running.Starting + running.Warm
 	holds["sleepers"] = running.Asleep
 	if s := e.tenants.Get(namespace); s != nil {
 		holds["timers"] = s.plans.Timers() + s.refills.Timers() + s.reports.Timers() + s.deploys.Timers()
 		s.mu.Lock()
-		holds["commands"] = s.state.Commands
+		holds["sandboxes"] = s.sandboxes
+		holds["commands"] = s.state.Commands - s.sandboxes
 		for _, use := range s.state.Volumes {
 			holds["commands"] += use.Commands
 		}

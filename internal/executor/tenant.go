@@ -36,7 +36,7 @@ type tenantState struct {
 	reports *work.Queue[subject] // status writes
 	tasks   *work.Group          // starts, stops and watches of Secrets; ends with the drain
 
-	commands *work.Group // one-off commands; ends as the drain begins
+	commands *work.Group // one-off commands and sandboxes; ends as the drain begins
 
 	mu          sync.Mutex // guards all below, and all that they point to
 	state       plan.Tenant
@@ -48,6 +48,8 @@ type tenantState struct {
 	data        map[dataKey]*dataWatch
 	histories   map[string]*history // by function, with its versions
 	noVariables map[string]string   // by environment: the version whose runtime takes none at a load
+	sandboxes   int                 // the places of state.Commands that execs and sandboxes have
+	lastExec    time.Time
 	leaving     bool
 
 	share   share.Share    // of Options.Instances

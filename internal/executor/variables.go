@@ -167,5 +167,10 @@ func expand(value string, known map[string]string) string {
 func needsOwnStart(t plan.Target) bool {
 	return t.Function.Spec.Command != "" || t.Function.Spec.Volume != "" ||
 		!equality.Semantic.DeepEqual(backend.Limits(t.Environment, t.Function), backend.Limits(t.Environment, nil)) ||
-		slices.ContainsFunc(t.Variables, func(v backend.Variable) bool { return v.Name != "NODE_ENV" && readAtStart.MatchString(v.Name) })
+		slices.ContainsFunc(t.Variables, isReadAtStart)
+}
+
+// isReadAtStart leaves out the variable of the tenant's CA, which each runtime takes in at its load.
+func isReadAtStart(v backend.Variable) bool {
+	return v.Name != "NODE_ENV" && v.Resolved != bundleFile && readAtStart.MatchString(v.Name)
 }

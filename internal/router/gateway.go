@@ -15,6 +15,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/router/proxy"
 	"github.com/tenon-faas/tenon/internal/tenant"
 	"github.com/tenon-faas/tenon/internal/usage"
+	"github.com/tenon-faas/tenon/internal/wire"
 )
 
 // The paths below TENON_URL.
@@ -135,7 +136,10 @@ func (s *tenantState) admitWrite(c *call, serve func()) {
 
 func (rt *Router) serveState(c *call, s *tenantState) {
 	fn := cmp.Or(s.objects.Get(c.sibling.Function), s.objects.Get(lease.KeyOf("", c.sibling.Function).Function))
-	if fn == nil {
+	if c.sibling.Function == wire.ExecName {
+		reply.Fail(c.w, http.StatusForbidden, "state is a function's; start the exec or the sandbox from one")
+		return
+	} else if fn == nil {
 		reply.Fail(c.w, http.StatusForbidden, "the function has been deleted")
 		return
 	}

@@ -15,8 +15,8 @@ func (rt *Router) checkKey(c *call, namespace string) bool {
 	switch key := rt.opts.Keys.Use(strings.TrimSpace(token)); {
 	case key == nil || key.Namespace != namespace || !strings.EqualFold(scheme, "Bearer"):
 		why = fail(noKey, "this route needs a key of its tenant that is neither expired nor revoked; send it as Authorization: Bearer KEY")
-	case key.Role == v1.RoleView:
-		why = fail(wrongRole, "a view key may not call functions; use a call key")
+	case key.Role != v1.RoleCall && key.Role != v1.RoleDeploy:
+		why = fail(wrongRole, "the role %s may not call functions; use a call key", key.Role)
 	default:
 		delete(c.r.Header, "Authorization")
 		c.keyed = true

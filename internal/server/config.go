@@ -53,7 +53,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Isolation, "isolation", "",
 		"strict not to start unless every wall can be built, or trusted for no walls, among teams that trust each other (default: the walls of strict, and one tenant where they cannot be built)")
 	c.Egress, _ = egress.Parse("public") // this text always parses
-	flags.Var(&c.Egress, "egress", "what functions and builds may reach: none, or any of public, CIDR[:PORT] and host:PORT")
+	flags.Var(&c.Egress, "egress", "what functions and builds may reach: none, or any of public, NAME[:PORT], CIDR[:PORT] and host:PORT")
 	flags.StringVar(&c.MCPListen, "mcp-listen", "", "address at which /mcp offers functions as tools (default: none)")
 	c.Limits.Flags(flags)
 	c.Database.Flags(flags)

@@ -19,6 +19,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/code/release"
 	"github.com/tenon-faas/tenon/internal/executor"
 	"github.com/tenon-faas/tenon/internal/executor/backend"
+	"github.com/tenon-faas/tenon/internal/executor/sandbox"
 	"github.com/tenon-faas/tenon/internal/tenant"
 	"github.com/tenon-faas/tenon/internal/trigger"
 )
@@ -103,6 +104,7 @@ func (n *Node) addController(o ControllerOptions) error {
 	n.Executor = executor.New(executor.Options{
 		Client: c, Hub: n.hub, Backend: o.Backend, Sharer: o.Sharer, Archives: code,
 		Instances: o.Instances, SleepMemory: o.SleepMemory, Logs: n.logs, Meter: n.meter,
+		CA: n.Outbound.CA, Image: n.runtimeImages(),
 		Starts: o.starts(), WarmBudget: o.WarmBudget, DrainTimeout: n.opts.DrainTimeout,
 		AwaitRouters: o.AskRouters != nil, MCP: n.opts.MCPListen != "", Log: log,
 	})
@@ -124,6 +126,7 @@ func (n *Node) addController(o ControllerOptions) error {
 		Volumes:  admin.Volumes{Keeper: n.Volumes, WithAppStopped: n.Executor.WithAppStopped},
 		Importer: n.newImporter(o),
 		Releases: n.addReleases(builder), URLs: n.urls(), RunCommand: n.Executor.RunCommand,
+		Sandboxes: sandbox.New(n.Executor, n.meter), Outbound: n.outboundHosts,
 	})
 	return nil
 }

@@ -34,7 +34,7 @@ func (n *Node) isHome(namespace string, uid types.UID) bool {
 func (n *Node) tenancyAPI(o ControllerOptions) admin.Tenancy {
 	return admin.Tenancy{
 		Manager: func() *tenant.Manager { return n.manager },
-		Keys:    n.Keys, Home: o.Namespace, NoWalls: n.noWalls, Ungranted: o.Ungranted,
+		Keys:    n.Keys, Home: o.Namespace, NoWalls: n.noWalls, Trusted: !n.opts.Walled(), Ungranted: o.Ungranted,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/admin/logs"
+	"github.com/tenon-faas/tenon/internal/outbound"
 	"github.com/tenon-faas/tenon/internal/store"
 	"github.com/tenon-faas/tenon/internal/usage"
 	"github.com/tenon-faas/tenon/internal/wire"
@@ -39,6 +40,8 @@ type Answer struct {
 	Holds    map[string]int  `json:"holds,omitempty"`
 	Stats    []usage.Stats   `json:"stats,omitempty"`
 	Failures []logs.Failures `json:"failures,omitempty"`
+	// Connections come with the Failures.
+	Connections []outbound.Batch `json:"connections,omitempty"`
 }
 
 // Answer answers for this node.
@@ -47,7 +50,7 @@ func (n *Node) Answer(ctx context.Context, q Question) (Answer, error) {
 	case q.Stats:
 		return Answer{Stats: n.Router.Stats(q.Namespace)}, nil
 	case q.Failures:
-		return Answer{Failures: n.failures.Take()}, nil
+		return Answer{Failures: n.failures.Take(), Connections: n.connectionEvents.Take()}, nil
 	case q.Flush:
 		return Answer{}, n.meter.Flush(ctx)
 	case len(q.Expect) > 0:

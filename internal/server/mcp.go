@@ -10,6 +10,6 @@ import (
 func (n *Node) MCP() http.Handler {
 	return mcp.Handler(mcp.Options{
 		Keys: n.Keys, SigningKey: n.opts.Router.Login.SigningKey, Functions: n.functions, Served: n.Router.Served, Hold: n.Router.HoldTool,
-		Tenants: n.manager.All,
+		Tenants: n.manager.All, APIURL: n.opts.Router.APIURL,
 	})
 }

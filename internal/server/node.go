@@ -25,6 +25,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/executor"
 	"github.com/tenon-faas/tenon/internal/executor/volume"
 	"github.com/tenon-faas/tenon/internal/invoke"
+	"github.com/tenon-faas/tenon/internal/outbound"
 	"github.com/tenon-faas/tenon/internal/router"
 	"github.com/tenon-faas/tenon/internal/router/certs"
 	"github.com/tenon-faas/tenon/internal/router/routing"
@@ -73,6 +74,7 @@ type Node struct {
 	Volumes      volume.Keeper      // nil without the controller's half, or if the backend has no volumes
 	Async        *async.Queue
 	Keys         *keys.Directory
+	Outbound     *outbound.Dialer
 	// Admin serves the admin listener.
 	Admin *admin.Mux
 	// Metrics are those on /metrics, apart from Go's own.
@@ -90,7 +92,10 @@ type Node struct {
 	projects  *project.Store     // nil without the controller's half
 	erasures  *erase.Queue       // nil unless it leads a cluster
 	outbox    *webhook.Outbox    // nil if no webhooks are sent
-	ready     chan struct{}
+	// connections are counted by the controller. A router on a cluster keeps connectionEvents for that.
+	connections      outbound.Records
+	connectionEvents outbound.Outbox
+	ready            chan struct{}
 	// endRunners returns once the runners have ended. It is set before ready is closed.
 	endRunners func()
 	// What the halves add to while the node is put together.
@@ -130,6 +135,7 @@ func New(opts Options) (*Node, error) {
 	n.addMeter()
 	n.addOutbox()
 	n.addAsync()
+	n.addOutbound()
 	if opts.Controller != nil {
 		if err := n.addController(*opts.Controller); err != nil {
 			return nil, err

@@ -6,8 +6,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
@@ -70,6 +72,21 @@ func (n *Node) images(ctx context.Context, name string) (runtime, builder string
 	err = n.opts.Client.Get(ctx, client.ObjectKey{Namespace: n.opts.Controller.Namespace, Name: wire.EndpointsName}, &published)
 	pattern := cmp.Or(published.Data[wire.KeyImages], defaultImages)
 	return strings.Replace(pattern, "*", language.Image, 1), strings.Replace(pattern, "*", language.Builder, 1), client.IgnoreNotFound(err)
+}
+
+// runtimeImages returns what finds the image of a language's runtime. It asks the API once a minute, and not for each exec.
+func (n *Node) runtimeImages() func(ctx context.Context, language string) (string, error) {
+	known := cache.NewExpiring()
+	return func(ctx context.Context, language string) (string, error) {
+		if image, found := known.Get(language); found {
+			return image.(string), nil
+		}
+		image, _, err := n.images(ctx, language)
+		if err == nil {
+			known.Set(language, image, time.Minute)
+		}
+		return image, err
+	}
 }
 
 func (n *Node) urls() admin.URLs {

@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tenon-faas/tenon/internal/base/egress"
 	"github.com/tenon-faas/tenon/internal/base/machine"
 	"github.com/tenon-faas/tenon/internal/base/share"
 	"github.com/tenon-faas/tenon/internal/executor/backend"
@@ -29,6 +30,10 @@ type RouterOptions struct {
 	Tracer   trace.Tracer // nil for no traces
 	// AskDepths asks the other routers how deep a caller's chain of calls is. It is nil standalone.
 	AskDepths func(context.Context, invoke.Caller) []router.Depth
+	// Inside has a cluster's own ranges. It is nil standalone.
+	Inside *egress.Inside
+	// APIURL returns that of the admin API, without /api.
+	APIURL func() string
 	// ByName, standalone, has certificates chosen by the name that a caller asks for. It needs only ACME set.
 	ByName *certs.Options
 }

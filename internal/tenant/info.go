@@ -21,6 +21,10 @@ type Info struct {
 	Hosts []string
 	// Egress is what the tenant's code may connect to, behind the walls.
 	Egress egress.Rules
+	// Credentials are added to the requests of the tenant's code, behind the walls.
+	Credentials []Credential
+	// ExecTool says that its keys may run code over MCP.
+	ExecTool bool
 	// Paused says that nothing may run for the tenant, though it is still served.
 	Paused bool
 	// CreatedAt is when the Namespace was made.
@@ -51,11 +55,14 @@ func (m *Manager) updateInfo(s *tenantState, f facts) {
 
 // parseAnnotations keeps the default for each limit that it reports as bad.
 func parseAnnotations(annotations map[string]string, defaults Limits, rules *egress.Rules) (Info, error) {
-	info := Info{Paused: annotations[v1.AnnotationPaused] == "true"}
-	var errs [3]error
+	info := Info{Paused: annotations[v1.AnnotationPaused] == "true", ExecTool: annotations[v1.AnnotationExecTool] == "true"}
+	var errs [4]error
 	info.Limits, errs[0] = defaults.With(annotations)
 	info.Hosts, errs[1] = ParseHosts(annotations[v1.AnnotationHosts])
 	info.Egress, errs[2] = parseEgress(annotations, rules)
+	if rules != nil {
+		info.Credentials, errs[3] = ParseCredentials(annotations)
+	}
 	return info, errors.Join(errs[:]...)
 }
 

@@ -3,6 +3,7 @@ package tenant
 import (
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -44,6 +45,9 @@ func (m *Manager) Settings(ns *corev1.Namespace) wire.TenantSettings {
 	if IsPaused(ns) {
 		s.Paused = new(true)
 	}
+	if ns.Annotations[v1.AnnotationExecTool] == "true" {
+		s.ExecTool = new(true)
+	}
 	for _, limit := range new(Limits).Table() {
 		if text, set := ns.Annotations[AnnotationPrefix+limit.Name]; set {
 			s.Limits[limit.Name] = wire.Limit(text)
@@ -52,6 +56,22 @@ func (m *Manager) Settings(ns *corev1.Namespace) wire.TenantSettings {
 	s.Hosts, _ = ParseHosts(ns.Annotations[v1.AnnotationHosts]) // a bad annotation is reported in the tenant's record
 	s.Egress = strings.Fields(strings.ReplaceAll(ns.Annotations[v1.AnnotationEgress], ",", " "))
 	return s
+}
+
+// EgressOf returns the rules of a namespace, tenant or not.
+func (m *Manager) EgressOf(ns *corev1.Namespace) egress.Rules {
+	rules, _ := parseEgress(ns.Annotations, m.opts.Egress) // a bad annotation allows nothing
+	return rules
+}
+
+// GoesBy reports whether a namespace's tenant, if it has one, has the egress and the credentials that are in ns.
+func (m *Manager) GoesBy(ns *corev1.Namespace) bool {
+	t := Find(m, ns.Name, ns.UID)
+	if t == nil {
+		return true
+	}
+	want, _ := parseAnnotations(ns.Annotations, m.opts.Limits, m.opts.Egress) // the tenant leaves out the same
+	return t.Info().Egress.String() == want.Egress.String() && reflect.DeepEqual(t.Info().Credentials, want.Credentials)
 }
 
 func labelsOf(ns *corev1.Namespace) map[string]string {
@@ -71,6 +91,11 @@ func labelsOf(ns *corev1.Namespace) map[string]string {
 func (m *Manager) Configure(ns *corev1.Namespace, s wire.TenantSettings) error {
 	if s.Paused != nil {
 		SetPaused(ns, *s.Paused)
+	}
+	if s.ExecTool != nil && *s.ExecTool {
+		metav1.SetMetaDataAnnotation(&ns.ObjectMeta, v1.AnnotationExecTool, "true")
+	} else if s.ExecTool != nil {
+		delete(ns.Annotations, v1.AnnotationExecTool)
 	}
 	if err := setLimits(ns, s.Limits); err != nil {
 		return err
@@ -122,8 +147,12 @@ func (m *Manager) setEgress(ns *corev1.Namespace, rules []string) error {
 		return wire.Invalid("egress", "egress has no effect with --isolation=trusted; leave it out, or start Tenon without that")
 	}
 	text := strings.Join(rules, ",")
-	if _, err := egress.Parse(text); err != nil {
+	parsed, err := egress.Parse(text)
+	if err != nil {
 		return wire.Invalid("egress", "egress: %v", err)
+	}
+	if cause := m.noWalls(); cause != nil && len(parsed.Names) > 0 {
+		return wire.Problemf(http.StatusConflict, "this server cannot hold code to host names: %v", cause).WithCode(wire.CodeNoWalls)
 	}
 	metav1.SetMetaDataAnnotation(&ns.ObjectMeta, v1.AnnotationEgress, text)
 	return nil

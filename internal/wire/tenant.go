@@ -32,12 +32,13 @@ const EgressDefault = "default"
 // TenantSettings are what an administrator decides for a tenant. In a request, a field
 // that is left out stays as it is, and one that is given is replaced as a whole.
 type TenantSettings struct {
-	Enabled *bool             `json:"enabled,omitempty" doc:"Whether it is served. A new tenant is. One that is not keeps its data"`
-	Paused  *bool             `json:"paused,omitempty" doc:"Whether its calls, triggers and instances are stopped, as for a move"`
-	Limits  map[string]Limit  `json:"limits,omitempty" doc:"By name, such as max-instances or max-memory. The others are the server's"`
-	Hosts   []string          `json:"hosts,omitempty" maxItems:"1000" doc:"Host names of its own, beside the one that every tenant has"`
-	Egress  []string          `json:"egress,omitempty" maxItems:"1000" doc:"What it may reach: default, none, or public and CIDR[:PORT]"`
-	Labels  map[string]string `json:"labels,omitempty" maxProperties:"64" doc:"To find it by. Only an administrator sees them"`
+	Enabled  *bool             `json:"enabled,omitempty" doc:"Whether it is served. A new tenant is. One that is not keeps its data"`
+	Paused   *bool             `json:"paused,omitempty" doc:"Whether its calls, triggers and instances are stopped, as for a move"`
+	Limits   map[string]Limit  `json:"limits,omitempty" doc:"By name, such as max-instances or max-memory. The others are the server's"`
+	Hosts    []string          `json:"hosts,omitempty" maxItems:"1000" doc:"Host names of its own, beside the one that every tenant has"`
+	Egress   []string          `json:"egress,omitempty" maxItems:"1000" doc:"What it may reach: default, none, or public, NAME[:PORT], CIDR[:PORT]"`
+	ExecTool *bool             `json:"execTool,omitempty" doc:"Whether its exec and deploy keys get the tool run_code over MCP"`
+	Labels   map[string]string `json:"labels,omitempty" maxProperties:"64" doc:"To find it by. Only an administrator sees them"`
 }
 
 // A Pause is how far a tenant's pause has come. It is empty for a tenant that no part of the server takes for paused.
@@ -65,7 +66,7 @@ func (l *Limit) UnmarshalJSON(data []byte) error {
 type KeyRequest struct {
 	AdminKeyRequest
 
-	Role v1.Role `json:"role" enum:"deploy,view,call" doc:"deploy changes, view reads, and call calls the routes that ask for a key"`
+	Role v1.Role `json:"role" enum:"deploy,view,call,exec" doc:"deploy changes, view reads, call calls keyed routes, exec runs code"`
 }
 
 // An AdminKeyRequest asks for a key that works for all tenants.
@@ -77,7 +78,7 @@ type AdminKeyRequest struct {
 // A Key is what is known of one, which is never its token.
 type Key struct {
 	Name       string     `json:"name"`
-	Role       v1.Role    `json:"role" enum:"admin,deploy,view,call"`
+	Role       v1.Role    `json:"role" enum:"admin,deploy,view,call,exec"`
 	CreatedAt  time.Time  `json:"createdAt"`
 	ExpiresAt  *time.Time `json:"expiresAt,omitempty"`
 	LastUsedAt *time.Time `json:"lastUsedAt,omitempty" doc:"To within a minute"`
@@ -112,7 +113,9 @@ type Secret struct {
 // Running returns those of a tenant's holds that may yet change its data, and so keep it Pausing.
 func Running(holds map[string]int) map[string]int {
 	running := map[string]int{}
-	for _, kind := range []string{"calls", "deliveries", "consumers", "instances", "sleepers", "deployments", "commands", "releases"} {
+	for _, kind := range []string{
+		"calls", "deliveries", "consumers", "instances", "sleepers", "deployments", "commands", "sandboxes", "releases",
+	} {
 		if holds[kind] > 0 {
 			running[kind] = holds[kind]
 		}

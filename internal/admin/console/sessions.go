@@ -176,6 +176,8 @@ func (c *Console) signIn(ctx context.Context, r *http.Request) (session wire.Tok
 		return session, refuse(http.StatusUnauthorized, "the key is not valid, or has expired")
 	case who.Role == v1.RoleCall:
 		return session, refuse(http.StatusForbidden, "this is a call key; the console takes a view or deploy key")
+	case who.Role == v1.RoleExec:
+		return session, refuse(http.StatusForbidden, "this is an exec key; the console takes a view or deploy key")
 	}
 	session.Token, err = c.issue(kindSession, who, sessionLifetime)
 	return session, err

@@ -23,12 +23,13 @@ func (in *Inside) Set(ranges []netip.Prefix) bool {
 			kept = append(kept, prefix)
 		}
 	}
-	changed := !slices.Equal(kept, in.list())
+	changed := !slices.Equal(kept, in.Ranges())
 	in.ranges.Store(&kept)
 	return changed
 }
 
-func (in *Inside) list() []netip.Prefix {
+// Ranges returns those that look public.
+func (in *Inside) Ranges() []netip.Prefix {
 	if in == nil {
 		return nil
 	}
@@ -49,16 +50,16 @@ func (in *Inside) Own(machine []netip.Addr, addr netip.Addr) []netip.Addr {
 
 // Contains reports whether addr looks public, and is the cluster's.
 func (in *Inside) Contains(addr netip.Addr) bool {
-	return slices.ContainsFunc(in.list(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
+	return slices.ContainsFunc(in.Ranges(), func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
 }
 
 // PublicSpaces returns what "public" means in this cluster.
 func (in *Inside) PublicSpaces() (spaces []Space) {
 	for _, space := range PublicSpaces() {
-		if slices.ContainsFunc(in.list(), func(prefix netip.Prefix) bool { return within(space.Within, prefix) }) {
+		if slices.ContainsFunc(in.Ranges(), func(prefix netip.Prefix) bool { return within(space.Within, prefix) }) {
 			continue
 		}
-		for _, prefix := range in.list() {
+		for _, prefix := range in.Ranges() {
 			if within(prefix, space.Within) {
 				space.Except = append(space.Except, prefix)
 			}

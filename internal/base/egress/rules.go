@@ -1,7 +1,7 @@
 // Package egress decides which addresses Tenon dials for a tenant: for its
 // functions' connections, and for the URLs of its archives.
 //
-// It judges addresses and never names, so ask it about the very address that is
+// Even a rule with a name is about addresses in the end, so ask it about the very address that is
 // to be dialled. That covers redirects, and names that change their answer.
 package egress
 
@@ -21,9 +21,11 @@ const HostName = "host.tenon.internal"
 type Rules struct {
 	Public    bool
 	Ranges    []Range
+	Names     []Name
 	HostPorts []uint16 // on this machine's loopback
 
-	text string
+	text  string
+	outer *Rules // see Within
 }
 
 // A Range is some addresses, with one port or, for 0, all.
@@ -32,7 +34,7 @@ type Range struct {
 	Port   uint16
 }
 
-// Parse reads a list of none, public, CIDR[:PORT] and host:PORT, with commas or
+// Parse reads a list of none, public, CIDR[:PORT], [*.]NAME[:PORT] and host:PORT, with commas or
 // spaces between. After an error the Rules allow nothing.
 func Parse(text string) (Rules, error) {
 	items := strings.Fields(strings.ToLower(strings.ReplaceAll(text, ",", " ")))
@@ -58,6 +60,13 @@ func (r *Rules) add(item string) error {
 		r.Public = true
 		return nil
 	}
+	if strings.Contains(item, "://") {
+		return errors.New("is a URL; give only its host, and perhaps a port, as in api.example.com:443")
+	}
+	if name, err := ParseName(item); err == nil {
+		r.Names = append(r.Names, name)
+		return nil
+	}
 	place, port, err := cutPort(item)
 	if err != nil {
 		return err
@@ -71,7 +80,8 @@ func (r *Rules) add(item string) error {
 	}
 	switch {
 	case err != nil || prefix.Addr().Is4In6():
-		return errors.New("is not none, public, a range such as 10.1.0.0/16 or 10.1.2.3/32:5432, or a port of the server such as host:5432")
+		return errors.New("is not none, public, a name such as api.example.com:443 or *.example.org, " +
+			"a range such as 10.1.0.0/16 or 10.1.2.3/32:5432, or a port of the server such as host:5432")
 	case prefix != prefix.Masked():
 		return fmt.Errorf("is neither one address nor a whole range; write %s/%d or %s",
 			prefix.Addr(), prefix.Addr().BitLen(), prefix.Masked())
@@ -100,7 +110,8 @@ func cutPort(item string) (place string, port uint16, err error) {
 func (r Rules) Allows(to netip.AddrPort, own []netip.Addr) bool {
 	addr := to.Addr().Unmap().WithZone("")
 	holds := func(r Range) bool { return r.Prefix.Contains(addr) && (r.Port == 0 || r.Port == to.Port()) }
-	return slices.ContainsFunc(r.Ranges, holds) || r.Public && isPublic(addr) && !slices.Contains(own, addr)
+	allowed := slices.ContainsFunc(r.Ranges, holds) || r.Public && isPublic(addr) && !slices.Contains(own, addr)
+	return allowed && (r.outer == nil || r.outer.Allows(to, own))
 }
 
 // AllowsConnection is Allows for a connection of a tenant's own. Even under 0.0.0.0/0,
@@ -111,7 +122,9 @@ func (r Rules) AllowsConnection(to netip.AddrPort, own []netip.Addr) bool {
 }
 
 // AllowsHost reports whether a port on the machine's loopback may be dialled.
-func (r Rules) AllowsHost(port uint16) bool { return slices.Contains(r.HostPorts, port) }
+func (r Rules) AllowsHost(port uint16) bool {
+	return slices.Contains(r.HostPorts, port) && (r.outer == nil || r.outer.AllowsHost(port))
+}
 
 // HostRule returns the rule that allows a port on the machine's loopback.
 func HostRule(port uint16) string { return fmt.Sprint("host:", port) }
@@ -134,9 +147,11 @@ func (r Rules) With(rule string) string {
 	return r.text + "," + rule
 }
 
-// AllowsDNS reports whether names may be looked up. Queries can carry data out,
+// AllowsDNS reports whether any name may be looked up. Queries can carry data out,
 // so they are refused where no answer could be of use.
-func (r Rules) AllowsDNS() bool { return r.Public || len(r.Ranges) > 0 }
+func (r Rules) AllowsDNS() bool { return r.hasAddresses() && (r.outer == nil || r.outer.AllowsDNS()) }
+
+func (r Rules) hasAddresses() bool { return r.Public || len(r.Ranges) > 0 }
 
 func (r Rules) String() string {
 	if r.text == "" {

@@ -72,7 +72,7 @@ func (c *Conn) TryKey(ctx context.Context, key *v1.TenantKey, token string) erro
 		return err
 	}
 	req.Header.Set("Authorization", "Bearer "+token)
-	if err := c.DoJSON(req, nil); err != nil || key.Spec.ServiceAccount == "" || key.Spec.Role == v1.RoleCall {
+	if err := c.DoJSON(req, nil); err != nil || key.Spec.ServiceAccount == "" || key.Spec.Role == v1.RoleCall || key.Spec.Role == v1.RoleExec {
 		return err
 	}
 	config := rest.AnonymousClientConfig(c.config)

@@ -5,7 +5,7 @@
 // beside it. In a builder's container, it runs one build. Beside any function, it
 // holds back the pod's end until the calls in it have finished.
 //
-// It also serves the function's TENON_URL, and does all that Tenon does to the files of a volume.
+// It also serves the function's TENON_URL and its proxy, and does all that Tenon does to the files of a volume.
 //
 // The agent has no token for Kubernetes' API, and this package imports nothing of Kubernetes.
 package agent

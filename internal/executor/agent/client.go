@@ -105,21 +105,25 @@ func (c Client) send(ctx context.Context, path string, head any, archive io.Read
 	return err
 }
 
-func (c Client) call(ctx context.Context, method, path string, body io.Reader, reply io.Writer) error {
+func (c Client) transport() (*http.Transport, error) {
 	config, err := TLS(c.Controller, c.Pod)
+	return &http.Transport{
+		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    connectTimeout,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: 16 << 10,
+	}, err
+}
+
+func (c Client) call(ctx context.Context, method, path string, body io.Reader, reply io.Writer) error {
+	transport, err := c.transport()
 	if err != nil {
 		return err
 	}
 	req, err := http.NewRequestWithContext(ctx, method, "https://"+c.Addr+path, body)
 	if err != nil {
 		return err
-	}
-	transport := &http.Transport{
-		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSClientConfig:        config,
-		TLSHandshakeTimeout:    connectTimeout,
-		DisableCompression:     true,
-		MaxResponseHeaderBytes: 16 << 10,
 	}
 	// Not DisableKeepAlives: an agent that answers before it has read everything
 	// would then hang up at once, and the answer could be lost.

@@ -38,6 +38,7 @@ func Gateway(addr, tokenFile string, function func() string) http.Handler {
 		Rewrite: func(p *httputil.ProxyRequest) {
 			token, _ := os.ReadFile(tokenFile) // the kubelet renews it; without one, the router refuses
 			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.RawQuery = "http", addr, p.In.URL.RawQuery
+			p.Out.Header.Del(HeaderDial) // only a Proxy asks for connections, since it adds the pod's own rules
 			p.Out.Header.Set(HeaderToken, string(token))
 			p.Out.Header.Set(HeaderFunction, function())
 		},

@@ -17,6 +17,8 @@ type Load struct {
 	Command string `json:"command,omitempty"`
 	// Patience is how long a program has to listen, from the moment of the request. It is 0 for no limit.
 	Patience time.Duration `json:"patience,omitempty"`
+	// NoCode is set for a sandbox that has only files.
+	NoCode bool `json:"noCode,omitempty"`
 	// Volume is set for a function that has one.
 	Volume *VolumeLoad `json:"volume,omitempty"`
 

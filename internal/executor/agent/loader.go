@@ -78,6 +78,7 @@ func (l *Loader) Control() http.Handler {
 	mux.HandleFunc("POST /run", func(w http.ResponseWriter, r *http.Request) {
 		stream(w, func(output io.Writer) error { return l.run(r.Context(), r.Body, output) })
 	})
+	l.addWorkbenchRoutes(mux)
 	if l.volume != nil {
 		l.volume.addRoutes(mux)
 		mux.HandleFunc("POST /exec", func(w http.ResponseWriter, r *http.Request) {
@@ -167,7 +168,12 @@ func (l *Loader) place(ctx context.Context, body io.Reader, oneOff bool) (Load, 
 	if !l.claim(load) {
 		return load, ErrTaken
 	}
-	if err := specialize.Place(ctx, l.dirs, load.Request, code); err != nil {
+	if load.NoCode {
+		err = specialize.PlaceFiles(l.dirs, load.Request)
+	} else {
+		err = specialize.Place(ctx, l.dirs, load.Request, code)
+	}
+	if err != nil {
 		return load, err
 	}
 	if load.Volume != nil {

@@ -15,6 +15,8 @@ type Capabilities struct {
 	ResolvesVariables bool
 	// LogsOutOfMemory says that the backend writes to the log of an instance that ran out of memory.
 	LogsOutOfMemory bool
+	// Proxy says that an instance is told at its start to use a proxy, if its tenant has names or credentials.
+	Proxy bool
 	// Sleep says that its instances are Sleepers.
 	Sleep bool
 

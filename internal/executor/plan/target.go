@@ -21,6 +21,7 @@ type Target struct {
 	FileTime    time.Time         // of each file of the code
 	Files       map[string][]byte // as backend.Load has them
 	Variables   []backend.Variable
+	TrustsCA    bool // its instances get their tenant's CA
 }
 
 // A Version changes when a Target does.

@@ -40,6 +40,8 @@ type Options struct {
 	Tenants   func() iter.Seq[*tenant.Tenant]
 	Served    func(namespace string) (*tenant.Tenant, *catalog.Catalog)
 	Functions *invoke.Client
+	// APIURL returns that of the admin API, which runs code.
+	APIURL func() string
 	// Hold takes one of a tenant's requests from its share. It returns what gives that back, or nil if there is no room.
 	Hold func(namespace string) (release func())
 }
@@ -87,7 +89,7 @@ func (o Options) serve(w http.ResponseWriter, r *http.Request) {
 			case *mcp.ListToolsRequest:
 				result, err := next(ctx, method, request)
 				if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
-					list.Tools = describe(o.toolsOf(who))
+					list.Tools = o.list(who)
 					list.CacheScope = "private" // each caller has a list of its own
 				}
 				return result, err
@@ -107,8 +109,21 @@ func (o Options) serve(w http.ResponseWriter, r *http.Request) {
 	mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, settings).ServeHTTP(w, r)
 }
 
+func (o Options) list(who caller) []*mcp.Tool {
+	tools := o.toolsOf(who)
+	if !o.offersExec(who) {
+		return describe(tools)
+	}
+	delete(tools, execToolName)
+	return append(describe(tools), execTool())
+}
+
 // addTool gives a request's server the one tool that is being called, if the caller has it.
 func (o Options) addTool(server *mcp.Server, who caller, name string) {
+	if name == execToolName && o.offersExec(who) {
+		o.addExecTool(server, who)
+		return
+	}
 	t, ok := o.toolsOf(who)[name]
 	if !ok {
 		return

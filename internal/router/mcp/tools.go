@@ -19,6 +19,8 @@ import (
 type caller struct {
 	namespaces []string  // "*" among them means all
 	key        string    // its name, if it is one
+	role       v1.Role   // of the key
+	token      string    // of the key
 	issued     time.Time // of a token that says so
 }
 
@@ -29,7 +31,7 @@ func (o Options) identify(r *http.Request) (who caller, ok bool) {
 		return who, false
 	}
 	if key := o.Keys.Use(token); key != nil {
-		return caller{namespaces: []string{key.Namespace}, key: key.Name}, key.Role != v1.RoleView
+		return caller{namespaces: []string{key.Namespace}, key: key.Name, role: key.Role, token: token}, key.Role != v1.RoleView
 	}
 	var claims struct {
 		jwt.RegisteredClaims
@@ -54,6 +56,9 @@ type tool struct {
 
 // toolsOf returns those that a caller has, by name.
 func (o Options) toolsOf(who caller) map[string]tool {
+	if who.role == v1.RoleExec {
+		return nil
+	}
 	if slices.Contains(who.namespaces, "*") {
 		who = caller{}
 		for t := range o.Tenants() {

@@ -2,13 +2,19 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/tenon-faas/tenon/internal/base/backoff"
@@ -22,11 +28,14 @@ const (
 	networkBits = 56
 	// serviceBits is the usual size of a range for Services that looks public, as GKE's does.
 	serviceBits = 20
+
+	rangesKey = "ranges"
 )
 
 // A rangeWatch keeps the cluster's own ranges current.
 type rangeWatch struct {
 	inside  *egress.Inside
+	record  func(context.Context, []netip.Prefix) error // for the routers
 	fixed   []netip.Prefix
 	nodes   *watch.Cache[corev1.Node]
 	changed chan struct{}
@@ -43,7 +52,7 @@ func (c *controller) newRangeWatch(ctx context.Context, service string) (*rangeW
 	if err := c.client.Get(ctx, client.ObjectKey{Namespace: c.Pod.Namespace, Name: c.Pod.Name}, &own); err != nil {
 		return nil, fmt.Errorf("read this pod's addresses: %w", err)
 	}
-	w := &rangeWatch{inside: &egress.Inside{}, changed: make(chan struct{}, 1), found: make(chan struct{})}
+	w := &rangeWatch{inside: &egress.Inside{}, record: c.recordRanges, changed: make(chan struct{}, 1), found: make(chan struct{})}
 	w.fixed = append(fixedRanges(services.Items, service, own.Status.PodIPs), parseRanges(c.Ranges)...)
 	w.nodes = watch.New[corev1.Node](c.client, watch.Options{Log: c.Log, Changed: func(_, _ string) {
 		select {
@@ -61,6 +70,9 @@ func (w *rangeWatch) follow(notify func()) stage {
 			return nil //nolint:nilerr // waiting fails only when ctx ends, which is no fault
 		}
 		w.update()
+		if err := w.publish(ctx); err != nil {
+			return err
+		}
 		close(w.found)
 		for backoff.Sleep(ctx, time.Second) { // nodes come in bursts, and each change rewrites every tenant's policy
 			select {
@@ -68,11 +80,46 @@ func (w *rangeWatch) follow(notify func()) stage {
 			case <-w.changed:
 				if w.update() {
 					notify()
+					if err := w.publish(ctx); err != nil {
+						return err
+					}
 				}
 			}
 		}
 		return nil
 	}
+}
+
+// publish tries for a while. If it fails, the next leader does it.
+func (w *rangeWatch) publish(ctx context.Context) error {
+	patient := wait.Backoff{Duration: time.Second, Steps: 30}
+	err := retry.OnError(patient, func(error) bool { return ctx.Err() == nil }, func() error { return w.record(ctx, w.inside.Ranges()) })
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // the controller is stopping
+	}
+	return err
+}
+
+// recordRanges puts the ranges beside the verdict on the walls, since the routers dial for tenants too.
+func (c *controller) recordRanges(ctx context.Context, ranges []netip.Prefix) error {
+	var texts []string
+	for _, prefix := range ranges {
+		texts = append(texts, prefix.String())
+	}
+	patch, _ := json.Marshal(map[string]any{"data": map[string]string{rangesKey: strings.Join(texts, " ")}}) // strings always encode
+	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: c.Pod.Namespace, Name: verdictName}}
+	if err := c.client.Patch(ctx, record, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return fmt.Errorf("record the cluster's own ranges: %w", err)
+	}
+	return nil
+}
+
+// recordedRanges returns those that recordRanges has written. record may be nil.
+func recordedRanges(record *corev1.ConfigMap) []netip.Prefix {
+	if record == nil {
+		return nil
+	}
+	return parseRanges(strings.Fields(record.Data[rangesKey]))
 }
 
 func (w *rangeWatch) update() (changed bool) {

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/tenon-faas/tenon/internal/base/egress"
 	"github.com/tenon-faas/tenon/internal/base/kube"
 	"github.com/tenon-faas/tenon/internal/base/machine"
 	"github.com/tenon-faas/tenon/internal/base/watch"
@@ -54,7 +55,11 @@ func RunRouter(ctx context.Context, o RouterOptions) error {
 	if err != nil {
 		return err
 	}
-	walls := watch.NewOne[corev1.ConfigMap](api, client.ObjectKey{Namespace: o.Pod.Namespace, Name: verdictName}, o.Log, nil)
+	inside := &egress.Inside{}
+	var walls *watch.One[corev1.ConfigMap]
+	walls = watch.NewOne[corev1.ConfigMap](api, client.ObjectKey{Namespace: o.Pod.Namespace, Name: verdictName}, o.Log, func() {
+		inside.Set(recordedRanges(walls.Get()))
+	})
 	var noWalls func() error
 	if o.Walled() {
 		noWalls = func() error { return recordedNoWalls(walls.Get()) }
@@ -71,7 +76,8 @@ func RunRouter(ctx context.Context, o RouterOptions) error {
 		NoWalls:     noWalls,
 		Router: &server.RouterOptions{
 			RouterConfig: o.Router, Holder: holder, Executor: link, Tracer: o.Tracer, AskDepths: peers.depths,
-			Sites: link, SitesDir: sitesDir,
+			Sites: link, SitesDir: sitesDir, Inside: inside,
+			APIURL: func() string { return "http://" + leader.addr(adminPort) },
 		},
 	})
 	if err != nil {
@@ -103,7 +109,11 @@ func RunRouter(ctx context.Context, o RouterOptions) error {
 		opts.MaxConns = files.MCP
 		tools = o.serve(port, node.MCP(), opts)
 	}
-	gateway := o.serve(strconv.Itoa(pod.GatewayPort), rt.Gateway(newPodReviewer(api).identify),
+	// A connection that a pod merely keeps open must leave the leases some of the drain's time.
+	tunnels, cutTunnels := context.WithCancel(overdue)
+	defer cutTunnels()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(o.DrainTimeout/2, cutTunnels) })()
+	gateway := o.serve(strconv.Itoa(pod.GatewayPort), newPodReviewer(api).gateway(tunnels, node),
 		listen.Options{MaxConns: files.Gateway, Drain: o.DrainTimeout})
 	internal := o.serve(internalPort, peers.answer(node.Router), listen.Options{MaxConns: files.Internal, Drain: o.DrainTimeout})
 	return runStages(ctx,

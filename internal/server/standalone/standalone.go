@@ -239,6 +239,7 @@ func (s *standalone) run(ctx context.Context) error {
 		},
 		Router: &server.RouterOptions{
 			RouterConfig: s.Router, Holder: lease.Holder{ID: "standalone"}, Tracer: s.Tracer, ByName: s.byName(),
+			APIURL:   func() string { return "http://" + s.admin.Addr().String() },
 			SitesDir: filepath.Join(s.Process.Dir, "sites"), // the backend has emptied that directory
 		},
 		Controller: &server.ControllerOptions{
@@ -249,6 +250,7 @@ func (s *standalone) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	processes.UseDialer(node.Outbound)
 	if node.Certificates != nil {
 		defer node.Certificates.Close()
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -61,37 +60,30 @@ func (d *dialer) connect(ctx context.Context, address string) (raw net.Conn, err
 	if host == egress.HostName {
 		host, address = "127.0.0.1", net.JoinHostPort("127.0.0.1", port)
 	}
-	if d.rules != nil && !d.rules.AllowsDNS() && host != "localhost" && net.ParseIP(host) == nil {
+	if d.rules != nil && !d.rules.Resolves(egress.Canonical(host)) && host != "localhost" && net.ParseIP(host) == nil {
 		return nil, d.refusal(address)
 	} else if !d.share.Take(1) {
 		return nil, condition.Errorf("ConnectionLimit", "the tenant has its share of the connections to brokers; use fewer triggers, "+
 			"or have the operator raise the limit of open files")
 	}
-	if raw, err = (&net.Dialer{Timeout: dialTimeout, Control: d.check}).DialContext(ctx, "tcp", address); err != nil {
+	check := func(_, address string, _ syscall.RawConn) error { return d.check(egress.Canonical(host), address) }
+	if raw, err = (&net.Dialer{Timeout: dialTimeout, Control: check}).DialContext(ctx, "tcp", address); err != nil {
 		d.share.Add(-1)
 	}
 	return raw, err
 }
 
-// check judges the very address that is about to be dialled.
-func (d *dialer) check(_, address string, _ syscall.RawConn) error {
+// check judges the very address that is about to be dialled for a host.
+func (d *dialer) check(host, address string) error {
 	if d.rules == nil {
 		return nil
 	}
 	to, err := netip.ParseAddrPort(address)
 	own, failed := egress.Own()
-	if err != nil || failed != nil || !allows(*d.rules, to, d.inside.Own(own, to.Addr())) {
+	if err != nil || failed != nil || !d.rules.AllowsNamed(host, to, d.inside.Own(own, to.Addr())) {
 		return d.refusal(address)
 	}
 	return nil
-}
-
-// allows is as for a function, with 127.0.0.1 in the place of egress.HostName.
-func allows(rules egress.Rules, to netip.AddrPort, own []netip.Addr) bool {
-	if to.Addr().Unmap() == netip.AddrFrom4([4]byte{127, 0, 0, 1}) {
-		return slices.Contains(rules.HostPorts, to.Port())
-	}
-	return rules.AllowsConnection(to, own)
 }
 
 func (d *dialer) refusal(address string) error {

@@ -202,7 +202,9 @@ func New(config *rest.Config, c client.Client, hub *view.Hub, options Options, l
 
 // Capabilities implements backend.Backend.
 func (b *Backend) Capabilities() backend.Capabilities {
-	return backend.Capabilities{Deployments: true, Ingresses: true, SlowStarts: true, ResolvesVariables: true, Revision: b.revision}
+	return backend.Capabilities{
+		Deployments: true, Ingresses: true, SlowStarts: true, ResolvesVariables: true, Proxy: true, Revision: b.revision,
+	}
 }
 
 // RangesChanged has each tenant's NetworkPolicy follow the cluster's own ranges.

@@ -25,7 +25,12 @@ func (o *Options) connect(pod *corev1.Pod, sidecar *corev1.Container) {
 	for _, v := range specialize.Gateway("http://127.0.0.1:"+strconv.Itoa(agent.GatewayPort), agent.CodeDir) {
 		main.Env = append(main.Env, corev1.EnvVar{Name: v[0], Value: v[1]})
 	}
-	token := &corev1.ServiceAccountTokenProjection{Audience: agent.Audience, Path: path.Base(agent.TokenFile)}
+	o.reachRouters(pod, sidecar, agent.Audience)
+}
+
+// reachRouters gives the container of a pod's agent their address, and a token.
+func (o *Options) reachRouters(pod *corev1.Pod, sidecar *corev1.Container, audience string) {
+	token := &corev1.ServiceAccountTokenProjection{Audience: audience, Path: path.Base(agent.TokenFile)}
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: tokenVolume, VolumeSource: corev1.VolumeSource{
 		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: token}}},
 	}})

@@ -25,11 +25,13 @@ const (
 	labelVersionOf = "tenon.dev/version-of"
 	// labelVolume names the volume that a claim keeps, or that a pod has mounted.
 	labelVolume = "tenon.dev/volume"
+	// labelNarrowed marks a sandbox that has asked for less than its tenant may reach. It reaches only the routers.
+	labelNarrowed = "tenon.dev/narrowed"
 
 	roleInstance = "instance"
 	roleReplica  = "replica" // a Deployment, and all that goes with it
 	roleBuild    = "build"
-	roleRun      = "run"    // a one-off command
+	roleRun      = "run"    // a one-off command, an exec or a sandbox
 	roleVolume   = "volume" // a claim, or a pod for one operation on it
 	rolePolicy   = "policy"
 	rolePull     = "pull-secret"

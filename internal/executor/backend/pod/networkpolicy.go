@@ -10,7 +10,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/tenant/view"
 )
 
-const policyName = "tenon-functions"
+const policyName, narrowedPolicyName = "tenon-functions", "tenon-sandboxes"
 
 // networkPolicy lets only Tenon's controller and routers reach the pods made here.
 // Behind walls, those reach only the gateway and what the rules allow.
@@ -19,8 +19,11 @@ func (o *Options) networkPolicy(namespace string, rules egress.Rules) *networkin
 		ObjectMeta: o.meta(namespace, policyName, rolePolicy),
 		Spec: networkingv1.NetworkPolicySpec{
 			PodSelector: metav1.LabelSelector{
-				MatchLabels:      map[string]string{view.ManagedByLabel: view.ManagedByTenon},
-				MatchExpressions: []metav1.LabelSelectorRequirement{{Key: labelRole, Operator: metav1.LabelSelectorOpExists}},
+				MatchLabels: map[string]string{view.ManagedByLabel: view.ManagedByTenon},
+				MatchExpressions: []metav1.LabelSelectorRequirement{
+					{Key: labelRole, Operator: metav1.LabelSelectorOpExists},
+					{Key: labelNarrowed, Operator: metav1.LabelSelectorOpDoesNotExist},
+				},
 			},
 			PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress},
 			Ingress: []networkingv1.NetworkPolicyIngressRule{{From: []networkingv1.NetworkPolicyPeer{{
@@ -33,6 +36,14 @@ func (o *Options) networkPolicy(namespace string, rules egress.Rules) *networkin
 		p.Spec.PolicyTypes = append(p.Spec.PolicyTypes, networkingv1.PolicyTypeEgress)
 		p.Spec.Egress = append(egressRules(rules, o.Inside), o.toGateway())
 	}
+	return p
+}
+
+// narrowedPolicy is for the pods that networkPolicy leaves out. Their rules are kept by the routers, as their proxy.
+func (o *Options) narrowedPolicy(namespace string) *networkingv1.NetworkPolicy {
+	p := o.networkPolicy(namespace, egress.Rules{})
+	p.Name = narrowedPolicyName
+	p.Spec.PodSelector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: labelNarrowed, Operator: metav1.LabelSelectorOpExists}}
 	return p
 }
 

@@ -46,8 +46,9 @@ type tenantState struct {
 	creating sync.RWMutex // read-locked during a create, so that Clear sees its result; guards cleared
 	cleared  bool
 
-	policyMu sync.Mutex // guards policy
-	policy   digest
+	policyMu               sync.Mutex // guards policy and narrowedPolicy
+	policy, narrowedPolicy digest
+	hasNarrowed            atomic.Bool // a pod has needed the second
 
 	pullSecret pullSecret
 }
@@ -148,6 +149,7 @@ func (s *tenantState) prepare(ctx context.Context, pod *corev1.Pod, inert bool) 
 	if pod.Labels[labelRole] == roleBuild {
 		bounds = s.t.Info().ForBuild()
 	}
+	s.options.useProxy(pod, s.t.Info())
 	bound(pod, bounds)
 	boundCPU(pod, s.CPUBound(s.t))
 	installLauncher(pod) // after the bounds, which are shared out among the tenant's own containers
@@ -158,18 +160,26 @@ func (s *tenantState) prepare(ctx context.Context, pod *corev1.Pod, inert bool) 
 	if err := s.copyPullSecret(ctx); err != nil {
 		return err
 	}
+	if pod.Labels[labelNarrowed] != "" {
+		s.hasNarrowed.Store(true)
+	}
 	return s.isolate(ctx)
 }
 
-// isolate sees to the NetworkPolicy.
+// isolate sees to the NetworkPolicies.
 func (s *tenantState) isolate(ctx context.Context) error {
 	if !s.options.NetworkPolicy {
 		return nil
 	}
 	s.policyMu.Lock()
 	defer s.policyMu.Unlock()
-	return ensure(ctx, s, &s.policies, &s.policy, s.options.networkPolicy(s.t.Name, s.t.Info().Egress),
-		func(p *networkingv1.NetworkPolicy) *networkingv1.NetworkPolicySpec { return &p.Spec })
+	spec := func(p *networkingv1.NetworkPolicy) *networkingv1.NetworkPolicySpec { return &p.Spec }
+	if s.hasNarrowed.Load() {
+		if err := ensure(ctx, s, &s.policies, &s.narrowedPolicy, s.options.narrowedPolicy(s.t.Name), spec); err != nil {
+			return err
+		}
+	}
+	return ensure(ctx, s, &s.policies, &s.policy, s.options.networkPolicy(s.t.Name, s.t.Info().Egress), spec)
 }
 
 // deletePod spares a newer pod of the same name.

@@ -101,7 +101,7 @@ func nearly(used, limit int) bool { return used >= limit-max(limit/50, 2) }
 // watchBounds tells a sandbox each bound that it meets, which the kernel's error
 // does not name. One that stays at a bound could never serve again, so it is
 // ended, to be replaced. stop returns the bound that it met last, if that was lately.
-func (s *sandbox) watchBounds(group *cgroup.Group, limits cgroup.Limits, process *os.Process) (stop func() string) {
+func (s *sandbox) watchBounds(group *cgroup.Group, limits cgroup.Limits, end func()) (stop func() string) {
 	bounds := s.bounds(group, limits)
 	look := func() (lately string, stuck bool) {
 		for _, b := range bounds {
@@ -121,8 +121,7 @@ func (s *sandbox) watchBounds(group *cgroup.Group, limits cgroup.Limits, process
 		watching.Go(func(ctx context.Context) {
 			for backoff.Sleep(ctx, time.Second) && s.awaitAwake(ctx) {
 				if _, stuck := look(); stuck {
-					_ = process.Kill() // it may have ended by itself
-					return
+					end()
 				}
 			}
 		})

@@ -107,7 +107,7 @@ func (in *instance) placeCommand(ctx context.Context, load backend.Load) error {
 	if err != nil {
 		return err
 	}
-	if err := in.place(ctx, load, request); err != nil {
+	if err := in.place(ctx, load, request, load.Name()); err != nil {
 		return err
 	}
 	code, seen, err := in.showCode(request.CodeName())

@@ -146,7 +146,7 @@ func (l *listener) dialThroughStack(ctx context.Context, port uint16) (net.Conn,
 	if err != nil {
 		return nil, errors.Join(err, inside.Close())
 	}
-	started := l.tasks.Go(func(ctx context.Context) { splice(ctx, far, inside) })
+	started := l.tasks.Go(func(ctx context.Context) { carry(ctx, far, inside) })
 	if !started {
 		return nil, errors.Join(net.ErrClosed, near.Close(), far.Close(), inside.Close())
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tenon-faas/tenon/internal/base/reply"
+	"github.com/tenon-faas/tenon/internal/base/splice"
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/network"
 	"github.com/tenon-faas/tenon/internal/executor/specialize"
 	"github.com/tenon-faas/tenon/internal/invoke"
@@ -38,7 +39,9 @@ func (b *Backend) ListenForGateway(ctx context.Context) (net.Listener, error) {
 // That opens nothing until the instance is loaded, or after it has ended.
 func (in *instance) gatewayVariables() (variables []string) {
 	url := "http://" + network.GatewayName
-	in.callerKey = in.id
+	if in.callerKey == "" { // a workbench has it from its start
+		in.callerKey = in.id
+	}
 	if !in.walls.network {
 		in.callerKey = strings.ToLower(rand.Text())
 		url = "http://" + in.backend.gatewayAddr + "/" + in.callerKey
@@ -72,7 +75,7 @@ func (b *Backend) Identify(w http.ResponseWriter, r *http.Request) *invoke.Calle
 }
 
 // dialGateway connects the sandbox to the gateway.
-func (s *sandbox) dialGateway(ctx context.Context) (network.Stream, error) {
+func (s *sandbox) dialGateway(ctx context.Context) (splice.Stream, error) {
 	if s.backend.gateway == nil {
 		return nil, net.ErrClosed
 	}
@@ -90,7 +93,7 @@ func newInnerListener() *innerListener {
 	return &innerListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 }
 
-func (l *innerListener) dial(ctx context.Context, from sandboxAddr) (network.Stream, error) {
+func (l *innerListener) dial(ctx context.Context, from sandboxAddr) (splice.Stream, error) {
 	client, server, err := connPair()
 	if err != nil {
 		return nil, err
@@ -124,7 +127,7 @@ func (*innerListener) Addr() net.Addr { return sandboxAddr("gateway") }
 
 // A sandboxConn is the gateway's end of a sandbox's connection.
 type sandboxConn struct {
-	network.Stream
+	splice.Stream
 
 	from sandboxAddr
 }

@@ -4,20 +4,19 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
 
-	"github.com/tenon-faas/tenon/internal/base/egress"
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/network"
+	"github.com/tenon-faas/tenon/internal/outbound"
 )
 
 // A handover is a pair of sockets, over which the helper sends what it has made.
 // It is zero if there is nothing to send.
 type handover struct {
-	ours        *net.UnixConn
-	theirs      *os.File
-	nameservers []netip.Addr
+	ours    *net.UnixConn
+	theirs  *os.File
+	machine network.Machine
 }
 
 func socketPair() (*net.UnixConn, *os.File, error) {
@@ -92,7 +91,7 @@ func (s *sandbox) takeOver(h handover) (err error) {
 	if s.walls.network {
 		files, err = h.receive()
 		if err == nil {
-			s.connect(files, h.nameservers)
+			s.connect(files, h.machine)
 		}
 	}
 	if s.walls.scratch && err == nil {
@@ -108,11 +107,9 @@ func (s *sandbox) takeOver(h handover) (err error) {
 }
 
 // connect serves the sandbox's network, given the descriptors of a confine.Network.
-func (s *sandbox) connect(files []*os.File, nameservers []netip.Addr) {
+func (s *sandbox) connect(files []*os.File, machine network.Machine) {
 	options := network.Options{
-		Device: files[0], Nameservers: nameservers,
-		Tenant:  func() string { return s.tenant.Load().Name },
-		Rules:   func() egress.Rules { return s.tenant.Load().Info().Egress },
+		Device: files[0], Machine: machine, Source: s.source, Dialer: s.backend.outbound,
 		Hold:    func() func() { return s.backend.hold(s.tenant.Load().Name) },
 		Refused: s.reportRefusal,
 		Advise:  s.advise,
@@ -125,4 +122,15 @@ func (s *sandbox) connect(files []*os.File, nameservers []netip.Addr) {
 	}
 	s.network.Store(network.Start(s.ctx, options))
 	s.network.Load().Recheck() // a connection may have been made just as the rules changed
+}
+
+// source says who the sandbox's connections are from.
+func (s *sandbox) source() outbound.Source {
+	from := outbound.Source{
+		Tenant: s.tenant.Load().Tenant, Instance: s.id, Narrowed: s.narrowed.Load(), IsBuild: s.builds.Load(), Refused: s.advise,
+	}
+	if function := s.function.Load(); function != nil {
+		from.Function = *function
+	}
+	return from
 }

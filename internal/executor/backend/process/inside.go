@@ -5,7 +5,7 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/tenon-faas/tenon/internal/executor/backend/process/network"
+	"github.com/tenon-faas/tenon/internal/base/splice"
 )
 
 var errNoNetwork = errors.New("the instance has no network yet")
@@ -29,18 +29,18 @@ func (in *instance) reachInnerPort() error {
 	return nil
 }
 
-// splice copies between the two until both have ended, or ctx has, and closes them.
-func splice(ctx context.Context, conn, inside network.Stream) {
+// carry copies between the two until both have ended, or ctx has, and closes them.
+func carry(ctx context.Context, conn, inside splice.Stream) {
 	hangUp := func() {
 		_ = conn.Close()
 		_ = inside.Close()
 	}
 	defer hangUp()
 	defer context.AfterFunc(ctx, hangUp)()
-	network.Splice(conn, inside, hangUp)
+	splice.Join(conn, inside, hangUp)
 }
 
-func (in *instance) dialInside(ctx context.Context, port uint16) (network.Stream, error) {
+func (in *instance) dialInside(ctx context.Context, port uint16) (splice.Stream, error) {
 	n := in.network.Load()
 	if n == nil {
 		return nil, errNoNetwork

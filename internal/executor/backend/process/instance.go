@@ -33,6 +33,7 @@ type instance struct {
 
 	command     string                   // its line; "" if it runs a runtime
 	oneOff      bool                     // it is a Runner's
+	isWorkbench bool                     // it runs whatever commands it is sent
 	pending     *pendingJob              // nil if its process starts before its load
 	programPort uint16                   // $PORT, for a command
 	takenPort   int                      // its key in the Backend's ports
@@ -84,6 +85,8 @@ func (in *instance) finish(err error) {
 		in.cause = fmt.Errorf("the instance was stopped: %w", in.ctx.Err())
 	case in.command != "" && !in.IsProgram():
 		in.cause = in.failureIn("the command", err, func(how string) string { return program.Ended(in.command, how) })
+	case in.isWorkbench:
+		in.cause = in.failure("its first process", err)
 	case in.loaded.Load():
 		in.cause = in.failure("the function's process", err)
 	default:
@@ -182,7 +185,7 @@ func (in *instance) loadRuntime(ctx context.Context, load backend.Load) error {
 	if in.TakesVariables(ctx) {
 		request.Variables[markName] = in.mark()
 	}
-	if err := in.place(ctx, load, request); err != nil {
+	if err := in.place(ctx, load, request, load.Name()); err != nil {
 		return err
 	}
 	if in.pending != nil {
@@ -206,13 +209,17 @@ func (in *instance) loadRuntime(ctx context.Context, load backend.Load) error {
 	return in.serveModule(ctx, listens)
 }
 
-func (in *instance) place(ctx context.Context, load backend.Load, request specialize.Request) error {
+// place lays out the code, if the load has any, and the files. caller is the instance's function at TENON_URL, or "" to keep that closed.
+func (in *instance) place(ctx context.Context, load backend.Load, request specialize.Request, caller string) error {
 	in.loading.Lock()
 	defer in.loading.Unlock()
 	if err := in.ctx.Err(); err != nil {
 		return fmt.Errorf("the instance ended before it was loaded: %w", err)
 	}
-	in.openGateway(load.Name())
+	in.function.Store(new(load.Name()))
+	if caller != "" {
+		in.openGateway(caller)
+	}
 	in.output.hide(request)
 	if load.Output != nil {
 		log := load.Output(in.id)
@@ -225,7 +232,7 @@ func (in *instance) place(ctx context.Context, load backend.Load, request specia
 	dirs := specialize.Dirs{Code: in.own("userfunc"), Secrets: in.own("secrets"), Configs: in.own("configs")}
 	treeID := codeKey(in.treeID(load))
 	defer in.lendTree()
-	if in.takeUnpacked(treeID) {
+	if load.Code == nil || in.takeUnpacked(treeID) {
 		return specialize.PlaceFiles(dirs, request)
 	}
 	code, err := load.Code(ctx)

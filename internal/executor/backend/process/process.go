@@ -8,6 +8,7 @@
 // a program listens, and dial.go connects the router to that, and by inside.go to a custom runtime.
 // spare.go starts instances for no tenant. unpacked.go passes code from one instance to the next, by way of
 // kept.go, and shared.go and linked.go show it to several. codecache.go adds what V8 has compiled.
+// workbench.go makes an instance for an exec or a sandbox.
 // volume.go gives an instance its volume, and exec.go runs commands inside such an instance.
 // sleep.go freezes and thaws an instance, with care for the servers of prefork.go.
 // walls.go and bounds.go add the walls between tenants, and trial.go proves them.
@@ -34,6 +35,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/volumestore"
 	"github.com/tenon-faas/tenon/internal/executor/runtimes"
 	"github.com/tenon-faas/tenon/internal/invoke"
+	"github.com/tenon-faas/tenon/internal/outbound"
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
 
@@ -74,6 +76,7 @@ type Backend struct {
 	volumes  *volumestore.Store
 	walls    walls
 	hold     func(namespace string) (release func())
+	outbound *outbound.Dialer
 	log      *slog.Logger
 	// noWalls names the walls that were asked for and cannot be built, or is nil.
 	noWalls error
@@ -133,6 +136,9 @@ func New(o Options) (*Backend, error) {
 	return b, nil
 }
 
+// UseDialer says who makes the connections that go by name, and hears of all others. Call it before an instance is started.
+func (b *Backend) UseDialer(d *outbound.Dialer) { b.outbound = d }
+
 // NoWalls names the walls that were asked for and cannot be built, each with its fix, or returns nil.
 func (b *Backend) NoWalls() error { return b.noWalls }
 
@@ -142,6 +148,7 @@ func open(o Options) (*Backend, error) {
 		ports: map[int]bool{}, seeding: make(chan struct{}, 1), hold: o.Hold, guard: work.NewGroup(context.Background()),
 	}
 	b.maxCacheDir = mostCached
+	b.outbound = outbound.New(outbound.Options{Report: func(*tenant.Tenant, outbound.Event) {}}) // for the trial of the walls
 	b.nobody = nobody(o.Bounds)
 	b.tenants.Release = b.release
 	b.disk.Spare = func() int64 { return machine.SpareDisk(b.dir) - b.unwritten.Load() }

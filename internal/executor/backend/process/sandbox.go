@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/tenon-faas/tenon/internal/base/condition"
+	"github.com/tenon-faas/tenon/internal/base/egress"
 	"github.com/tenon-faas/tenon/internal/executor/backend"
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/cgroup"
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/confine"
@@ -48,6 +49,9 @@ type sandbox struct {
 	builds    atomic.Bool // it writes to its tenant's cache too
 	overfull  atomic.Bool // it was ended for what it had written
 
+	function atomic.Pointer[string]       // the name in the catalog of what it runs, once it is loaded
+	narrowed atomic.Pointer[egress.Rules] // nil unless it has asked for less than its tenant may reach
+
 	volume  atomic.Pointer[volumestore.Claim] // nil unless it has one
 	spawner *spawner                          // nil unless more commands can start in it; set before run
 
@@ -69,6 +73,8 @@ type job struct {
 	inbound   bool // the server connects to its loopback
 	// signalsAll has SIGTERM go to all of its process group, since a shell or a launcher may not pass it on.
 	signalsAll bool
+	// outlastsBounds keeps it from being ended for staying at one, since it has files that its user would lose.
+	outlastsBounds bool
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:13]) }
@@ -158,7 +164,11 @@ func (s *sandbox) run(j job) error {
 		_ = cmd.Process.Kill()
 	}
 	defer context.AfterFunc(s.terminating, func() { s.signalJob(j, cmd.Process.Pid, lifeline) })()
-	stopWatching := s.watchBounds(group, limits, cmd.Process)
+	stopWatching := s.watchBounds(group, limits, func() {
+		if !j.outlastsBounds {
+			_ = cmd.Process.Kill() // it may have ended by itself
+		}
+	})
 	stopWatchingVolume := s.watchVolume(cmd.Process)
 
 	err = cmd.Wait()

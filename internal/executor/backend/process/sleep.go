@@ -134,7 +134,7 @@ func (s *sandbox) awaitAwake(ctx context.Context) bool {
 // becomesIdle reports whether the instance has no work left from its calls, or soon has none.
 // A built-in runtime knows. Of any other code there is only the CPU time to go by.
 func (in *instance) becomesIdle(ctx context.Context) bool {
-	isBuiltIn := in.command == "" && in.port == 0
+	isBuiltIn := in.command == "" && in.port == 0 && !in.isWorkbench
 	if !isBuiltIn {
 		return in.stopsComputing(ctx)
 	}

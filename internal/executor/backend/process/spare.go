@@ -3,11 +3,13 @@ package process
 import (
 	"context"
 	"errors"
+	"strings"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/executor/backend"
 	"github.com/tenon-faas/tenon/internal/executor/backend/process/cgroup"
 	"github.com/tenon-faas/tenon/internal/executor/runtimes"
+	"github.com/tenon-faas/tenon/internal/executor/runtimes/native"
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
 
@@ -34,8 +36,14 @@ func (b *Backend) Runtime(t *tenant.Tenant, env *v1.Environment) string {
 
 // StartSpare implements backend.Sharer.
 func (b *Backend) StartSpare(ctx context.Context, runtime string) (backend.Spare, error) {
-	env := &v1.Environment{Spec: v1.EnvironmentSpec{Runtime: v1.Runtime{Image: runtimes.Language(runtime).Image("env")}}}
-	in, err := b.start(ctx, b.nobody, backend.Spec{Environment: env}, true)
+	var in *instance
+	var err error
+	if strings.HasPrefix(runtime, native.Workbench) {
+		in, err = b.startWorkbench(ctx, b.nobody, runtime)
+	} else {
+		env := &v1.Environment{Spec: v1.EnvironmentSpec{Runtime: v1.Runtime{Image: runtimes.Language(runtime).Image("env")}}}
+		in, err = b.start(ctx, b.nobody, backend.Spec{Environment: env}, true)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -89,9 +89,15 @@ func (b *Backend) start(ctx context.Context, t *tenant.Tenant, spec backend.Spec
 	if err != nil {
 		return nil, err
 	}
+	return in.startJob(ctx, rehearse, func(ctx context.Context) (job, error) { return in.prepareRuntime(ctx, spec) })
+}
+
+// startJob runs the job that prepare returns, and waits until that answers. After a failure the instance is gone.
+func (in *instance) startJob(ctx context.Context, rehearse bool, prepare func(context.Context) (job, error)) (*instance, error) {
+	t := in.tenant.Load()
 	ctx, cancel := in.during(ctx)
 	defer cancel()
-	j, err := in.prepareRuntime(ctx, spec)
+	j, err := prepare(ctx)
 	if err == nil && !t.Go(func(context.Context) { in.supervise(j) }) {
 		_ = j.listener.Close() // a custom runtime has none
 		err = t.Context().Err()

@@ -65,7 +65,7 @@ func (s *sandbox) addWalls(view *confine.View, j job) (h handover, err error) {
 		hosts, _ := os.ReadFile("/etc/hosts") // a machine need have neither
 		resolvConf, _ := os.ReadFile("/etc/resolv.conf")
 		var files map[string]string
-		files, h.nameservers = network.Resolver(string(hosts), string(resolvConf))
+		files, h.machine = network.Resolver(string(hosts), string(resolvConf))
 		maps.Copy(view.Files, files)
 		ipv4, ipv6 := network.Addresses()
 		view.Network = &confine.Network{IPv4: ipv4.As4(), IPv6: ipv6.As16(), MTU: network.MTU, Inbound: j.inbound}

@@ -14,14 +14,19 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/tenon-faas/tenon/internal/executor/runtimes/builders/go/serve"
+	"github.com/tenon-faas/tenon/internal/executor/workbench"
 )
 
 // Flag is the first argument of a program that is to be a runtime.
 const Flag = "--be-runtime"
+
+// Workbench begins the name of a runtime that is a workbench. The rest names the interpreter that it starts beforehand.
+const Workbench = "workbench:"
 
 // Entering here spares each instance the rest of the program's initialisation.
 func init() {
@@ -40,12 +45,16 @@ func Main(language string) {
 }
 
 func run(language string) error {
-	if language != "go" && language != "shell" {
+	warm, isWorkbench := strings.CutPrefix(language, Workbench)
+	if language != "go" && language != "shell" && !isWorkbench {
 		return fmt.Errorf("there is no runtime %q; name go or shell", language)
 	}
 	listener, err := serve.Listen()
 	if err != nil {
 		return err
+	}
+	if isWorkbench {
+		return workbench.Main(listener, warm)
 	}
 	if language == "go" {
 		return serve.Serve(listener, &runtime{load: goLoader(listener)})

@@ -47,6 +47,7 @@ async function specialize(request, response) {
     const { filepath = `${process.env.USERFUNCVOL ?? "/userfunc"}/user`, functionName = "", variables } =
       /** @type {{filepath?: string, functionName?: string, variables?: object}} */ (request.body || {});
     Object.assign(process.env, variables);
+    if (process.env.TENON_CA_FILE) require("./trust.js").trust(process.env.TENON_CA_FILE);
     /** @type {Settings} */
     const settings = JSON.parse(request.get("tenon-settings") ?? "{}");
     const saveCodeCache = settings.codeCache ? useCodeCache(filepath) : undefined;

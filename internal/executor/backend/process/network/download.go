@@ -42,9 +42,19 @@ func (c *insideConn) release() {
 	}
 }
 
+// ReadFrom has io.Copy take the quick way from a socket.
+func (c *insideConn) ReadFrom(from io.Reader) (copied int64, err error) {
+	socket, ok := from.(syscall.Conn)
+	if !ok {
+		return io.Copy(c.TCPConn, from)
+	}
+	err = c.download(socket, &copied)
+	return copied, err
+}
+
 // download copies from a socket until that ends. The stack reads from the socket straight into
 // its own buffers, as much as has come, which saves a copy and makes the packets large.
-func (c *insideConn) download(from syscall.Conn) error {
+func (c *insideConn) download(from syscall.Conn, copied *int64) error {
 	socket, err := from.SyscallConn()
 	if err != nil {
 		return err
@@ -59,7 +69,9 @@ func (c *insideConn) download(from syscall.Conn) error {
 			p := &pending{fd: int(fd)}
 			failure = p.measure()
 			if failure == nil {
-				_, refusal = c.endpoint.Write(p, tcpip.WriteOptions{Atomic: true})
+				var n int64
+				n, refusal = c.endpoint.Write(p, tcpip.WriteOptions{Atomic: true})
+				*copied += n
 			}
 			return !errors.Is(failure, unix.EAGAIN)
 		})

@@ -56,8 +56,8 @@ func (n *Network) stopWatchingLoopback() {
 func (n *Network) explainLoopback(port uint16) string {
 	text := fmt.Sprintf("nothing listens on 127.0.0.1:%d: localhost is this function's or build's own, and not the server's. "+
 		"For that port of the server, connect to %s:%[1]d", port, egress.HostName)
-	if rules := n.opts.Rules(); !rules.AllowsHost(port) {
-		text += ". " + n.howToAdd(rules, egress.HostRule(port))
+	if from := n.opts.Source(); !from.Tenant.Info().Egress.AllowsHost(port) {
+		text += ". " + from.HowToAdd(egress.HostRule(port))
 	}
 	return text
 }

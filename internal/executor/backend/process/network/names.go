@@ -30,28 +30,52 @@ func gatewayAddr() netip.Addr { return address(6) }
 // programs try IPv4 first: the machine may have no IPv6.
 func Addresses() (ipv4, ipv6 netip.Addr) { return address(2), netip.MustParseAddr("fd74:656e:6f6e::2") }
 
-// Resolver takes the text of the machine's hosts and resolv.conf. It returns a
-// sandbox's files by path, and the machine's nameservers.
-func Resolver(hosts, resolvConf string) (files map[string]string, nameservers []netip.Addr) {
+// A Machine is how the server's machine resolves names.
+type Machine struct {
+	Nameservers []netip.Addr
+	Search      []string                // the domains that are tried after a name
+	Hosts       map[netip.Addr][]string // the names in its hosts file
+}
+
+// Resolver takes the text of the machine's hosts and resolv.conf. It returns what those say, and a sandbox's files by path.
+func Resolver(hosts, resolvConf string) (files map[string]string, m Machine) {
 	const most = 3 // that a resolver uses
 	var conf strings.Builder
 	for line := range strings.Lines(resolvConf + "\n") {
-		if words := strings.Fields(line); len(words) < 2 || words[0] != "nameserver" {
+		words := strings.Fields(line)
+		if len(words) >= 2 && (words[0] == "search" || words[0] == "domain") {
+			m.Search = words[1:]
+		}
+		if len(words) < 2 || words[0] != "nameserver" {
 			conf.WriteString(line)
-		} else if addr, err := netip.ParseAddr(words[1]); err == nil && len(nameservers) < most {
-			nameservers = append(nameservers, addr)
+		} else if addr, err := netip.ParseAddr(words[1]); err == nil && len(m.Nameservers) < most {
+			m.Nameservers = append(m.Nameservers, addr)
 		}
 	}
-	if len(nameservers) == 0 {
-		nameservers = append(nameservers, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
+	if len(m.Nameservers) == 0 {
+		m.Nameservers = append(m.Nameservers, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	}
-	for i := range nameservers {
+	for i := range m.Nameservers {
 		fmt.Fprintln(&conf, "nameserver", nameserverAddr(i))
 	}
+	m.Hosts = parseHosts(hosts)
 	return map[string]string{
 		"/etc/hosts": fmt.Sprintf("%s\n127.0.0.1 localhost\n%s %s\n%s %s\n",
 			hosts, hostAddr(), egress.HostName, gatewayAddr(), GatewayName),
 		"/etc/resolv.conf":   conf.String(),
 		"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
-	}, nameservers
+	}, m
+}
+
+func parseHosts(text string) map[netip.Addr][]string {
+	hosts := map[netip.Addr][]string{}
+	for line := range strings.Lines(strings.ToLower(text)) {
+		entry, _, _ := strings.Cut(line, "#")
+		if words := strings.Fields(entry); len(words) >= 2 {
+			if addr, err := netip.ParseAddr(words[0]); err == nil && !addr.IsLoopback() {
+				hosts[addr] = append(hosts[addr], words[1:]...)
+			}
+		}
+	}
+	return hosts
 }

@@ -5,14 +5,13 @@
 // between the two. So no packet of a function's ever reaches a real network.
 //
 // network.go runs the stack, and link.go joins it to the device. flow.go decides, tcp.go,
-// download.go and udp.go copy, and names.go has the addresses that a sandbox sees. advice.go
-// and loopback.go explain a refusal.
+// download.go and udp.go copy, and names.go has the addresses that a sandbox sees. dns.go answers
+// its lookups. advice.go and loopback.go explain a refusal.
 package network
 
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"os"
 	"sync"
 
@@ -26,8 +25,9 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 
-	"github.com/tenon-faas/tenon/internal/base/egress"
+	"github.com/tenon-faas/tenon/internal/base/splice"
 	"github.com/tenon-faas/tenon/internal/base/work"
+	"github.com/tenon-faas/tenon/internal/outbound"
 )
 
 const (
@@ -50,18 +50,18 @@ type Options struct {
 	// Resets, unless nil, is a raw socket that gets the packets by which the sandbox's
 	// own loopback refuses connections. It does not block, and the Network closes it.
 	Resets *os.File
-	// Nameservers are the machine's, as Resolver returns them.
-	Nameservers []netip.Addr
+	// Machine is what Resolver has found.
+	Machine Machine
 	// Gateway makes the connections to GatewayName, whatever the rules say. If it is nil, they are refused.
-	Gateway func(context.Context) (Stream, error)
-	// Tenant returns the name of the namespace that has the rules.
-	Tenant func() string
-	// Rules returns those that hold now. After a change, call Recheck.
-	Rules func() egress.Rules
+	Gateway func(context.Context) (splice.Stream, error)
+	// Source says whose the sandbox is now. After a change of its rules, call Recheck.
+	Source func() outbound.Source
+	// Dialer makes the connections that go by name, and is told of all others.
+	Dialer *outbound.Dialer
 	// Hold takes one connection from the tenant's share, and returns what gives it
 	// back, or nil if there is no room.
 	Hold func() (release func())
-	// Refused is told of each connection that is refused or cut. It must not block.
+	// Refused is told of each connection that there is no room for. It must not block.
 	Refused func(reason, explanation string)
 	// Advise is told what the sandbox's author may have meant. It must not block.
 	Advise func(explanation string)
@@ -72,6 +72,8 @@ type Network struct {
 	opts  Options
 	group *work.Group
 	wide  chan struct{} // has an element for each connection with a wideWindow
+
+	lookups lookups
 
 	mu    sync.Mutex // guards the fields below
 	link  *link      // nil until it is needed, so an idle sandbox costs no stack
@@ -103,7 +105,7 @@ func (n *Network) Close() {
 }
 
 // Dial connects to a port on the sandbox's loopback.
-func (n *Network) Dial(ctx context.Context, port uint16) (Stream, error) {
+func (n *Network) Dial(ctx context.Context, port uint16) (splice.Stream, error) {
 	l, err := n.open()
 	if err != nil {
 		return nil, err

@@ -2,16 +2,18 @@ package network
 
 import (
 	"context"
-	"io"
+	"errors"
+	"fmt"
 	"net"
-	"sync"
-	"syscall"
 	"time"
 
 	"gvisor.dev/gvisor/pkg/tcpip"
 	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/waiter"
+
+	"github.com/tenon-faas/tenon/internal/base/splice"
+	"github.com/tenon-faas/tenon/internal/outbound"
 )
 
 const (
@@ -22,36 +24,64 @@ const (
 	linger = 10 * time.Millisecond
 )
 
-// A Stream is a connection whose two directions end apart.
-type Stream interface {
-	net.Conn
-	CloseWrite() error
-}
-
 // acceptTCP answers the sandbox only once the far end has, so that a connection
 // which cannot be made fails in connect, as it would anywhere.
 func (n *Network) acceptTCP(r *tcp.ForwarderRequest) {
 	started := n.group.Go(func(context.Context) {
-		f := n.admit(r.ID())
+		f := n.admit(r.ID(), false)
 		if f == nil {
 			r.Complete(true)
 			return
 		}
 		defer f.end()
-		outside, err := n.dialOutside(f)
-		if err != nil {
-			r.Complete(true)
-			return
+		if f.name != "" {
+			n.connectByName(f, r)
+		} else {
+			n.connect(f, r)
 		}
-		defer outside.Close()
-		n.carry(f, r, outside)
 	})
 	if !started {
 		r.Complete(true)
 	}
 }
 
-func (n *Network) dialOutside(f *flow) (Stream, error) {
+func (n *Network) connect(f *flow, r *tcp.ForwarderRequest) {
+	outside, err := n.dialOutside(f)
+	if err != nil {
+		r.Complete(true)
+		return
+	}
+	defer outside.Close()
+	stop := context.AfterFunc(f.ctx, func() {
+		if conn, ok := outside.(*net.TCPConn); ok {
+			_ = conn.SetLinger(0) // a reset, so that it does not take what it has for the whole
+		}
+		_ = outside.Close()
+	})
+	defer stop()
+	var sent, received int64
+	n.report(f, outbound.Event{Opened: true})
+	n.carry(f, r, func(inside splice.Stream) { sent, received = splice.Join(inside, outside, f.cancel) })
+	n.report(f, outbound.Event{Closed: true, Sent: sent, Received: received})
+}
+
+func (n *Network) connectByName(f *flow, r *tcp.ForwarderRequest) {
+	from := n.opts.Source()
+	conn, err := n.opts.Dialer.Dial(f.ctx, from, f.name, f.asked.Port())
+	if err != nil {
+		if _, explained := errors.AsType[*outbound.Refusal](err); !explained && f.ctx.Err() == nil {
+			n.opts.Advise(fmt.Sprintf("cannot connect to %s: %v", f.name, err))
+		}
+		r.Complete(true)
+		return
+	}
+	defer conn.Close()
+	stop := context.AfterFunc(conn.Context(), f.cancel)
+	defer stop()
+	n.carry(f, r, conn.Carry)
+}
+
+func (n *Network) dialOutside(f *flow) (splice.Stream, error) {
 	ctx, cancel := context.WithTimeout(f.ctx, dialTimeout)
 	defer cancel()
 	if f.asked == gateway() {
@@ -64,8 +94,9 @@ func (n *Network) dialOutside(f *flow) (Stream, error) {
 	return conn.(*net.TCPConn), nil
 }
 
-// carry accepts r, and returns once the stack holds nothing more for it.
-func (n *Network) carry(f *flow, r *tcp.ForwarderRequest, outside Stream) {
+// carry accepts r for serve, which must return soon once the flow is cancelled.
+// It returns when the stack holds nothing more for the connection.
+func (n *Network) carry(f *flow, r *tcp.ForwarderRequest, serve func(inside splice.Stream)) {
 	var events waiter.Queue
 	hangUp, hungUp := waiter.NewChannelEntry(waiter.EventHUp)
 	events.EventRegister(&hangUp)
@@ -84,7 +115,7 @@ func (n *Network) carry(f *flow, r *tcp.ForwarderRequest, outside Stream) {
 	copied := make(chan struct{})
 	go func() {
 		defer close(copied)
-		Splice(inside, outside, f.cancel)
+		serve(inside)
 		if f.ctx.Err() == nil {
 			// If the stack has to repeat its last FIN, it forgets that the sandbox's has come, and waits for
 			// another. Only a closed endpoint gives that up. What it has yet to send is still sent.
@@ -102,37 +133,8 @@ func (n *Network) carry(f *flow, r *tcp.ForwarderRequest, outside Stream) {
 	case <-copied:
 	case <-f.ctx.Done():
 	}
-	if f.ctx.Err() != nil { // a reset, so that neither side takes what it has for the whole
-		endpoint.Abort()
-		if conn, ok := outside.(*net.TCPConn); ok {
-			_ = conn.SetLinger(0)
-		}
-		_ = outside.Close()
+	if f.ctx.Err() != nil {
+		endpoint.Abort() // a reset, so that the sandbox does not take what it has for the whole
 	}
 	<-copied
-}
-
-// Splice copies both ways until both have ended. After an error it calls abort,
-// which must make the other direction end too.
-func Splice(a, b Stream, abort func()) {
-	copyTo := func(to, from Stream) {
-		if err := copyAll(to, from); err != nil {
-			abort()
-		} else {
-			_ = to.CloseWrite() // a peer that has gone shows in the other direction
-		}
-	}
-	var wg sync.WaitGroup
-	wg.Go(func() { copyTo(a, b) })
-	copyTo(b, a)
-	wg.Wait()
-}
-
-func copyAll(to, from Stream) error {
-	inside, isInside := to.(*insideConn)
-	if socket, isSocket := from.(syscall.Conn); isInside && isSocket {
-		return inside.download(socket)
-	}
-	_, err := io.Copy(to, from)
-	return err
 }

@@ -55,7 +55,7 @@ func (s sandboxEnd) await(flag header.TCPFlags) uint32 {
 }
 
 // connectToServer returns a connection whose server hangs up once its client has.
-func connectToServer(t *testing.T) Stream {
+func connectToServer(t *testing.T) splice.Stream {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -95,7 +95,7 @@ func TestAConnectionIsReleasedThoughItsLastAcknowledgementIsLate(t *testing.T) {
 	outside, released := connectToServer(t), make(chan struct{})
 	n := Start(t.Context(), Options{
 		Device:  devices[1],
-		Gateway: func(context.Context) (Stream, error) { return outside, nil },
+		Gateway: func(context.Context) (splice.Stream, error) { return outside, nil },
 		Hold:    func() func() { return func() { close(released) } },
 	})
 	defer n.Close()

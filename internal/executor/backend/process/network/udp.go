@@ -11,6 +11,8 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/adapters/gonet"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 	"gvisor.dev/gvisor/pkg/waiter"
+
+	"github.com/tenon-faas/tenon/internal/outbound"
 )
 
 // UDP has no end, so a flow ends after a silence. Each lookup of a name is a flow
@@ -23,7 +25,7 @@ const (
 
 // acceptUDP returns false to have the stack tell the sandbox that nobody listens.
 func (n *Network) acceptUDP(r *udp.ForwarderRequest) bool {
-	f := n.admit(r.ID())
+	f := n.admit(r.ID(), true)
 	if f == nil {
 		return false
 	}
@@ -39,7 +41,7 @@ func (n *Network) acceptUDP(r *udp.ForwarderRequest) bool {
 	var events waiter.Queue
 	endpoint, failure := r.CreateEndpoint(&events)
 	if failure == nil {
-		started := n.group.Go(func(context.Context) { f.relay(gonet.NewUDPConn(&events, endpoint), outside) })
+		started := n.group.Go(func(context.Context) { n.relay(f, gonet.NewUDPConn(&events, endpoint), outside) })
 		if started {
 			return true
 		}
@@ -49,7 +51,7 @@ func (n *Network) acceptUDP(r *udp.ForwarderRequest) bool {
 	return false
 }
 
-func (f *flow) relay(inside, outside net.Conn) {
+func (n *Network) relay(f *flow, inside, outside net.Conn) {
 	defer f.end()
 	idle := time.AfterFunc(silence, f.cancel)
 	defer idle.Stop()
@@ -59,26 +61,54 @@ func (f *flow) relay(inside, outside net.Conn) {
 		size = dnsSize
 	}
 	var unanswered atomic.Int32
-	copyTo := func(to, from net.Conn, counts int32) {
+	count := func(queries int32) {
+		if unanswered.Add(queries) == 0 && dns {
+			idle.Reset(dnsSilence)
+		} else {
+			idle.Reset(silence)
+		}
+	}
+	// each passes on datagrams until the flow ends, and returns their bytes. UDP promises nothing, so no write is checked.
+	each := func(from net.Conn, pass func(datagram []byte)) (total int64) {
 		defer f.cancel()
 		for datagram := make([]byte, size); ; {
 			n, err := from.Read(datagram)
 			if err != nil {
-				return
+				return total
 			}
-			if unanswered.Add(counts) == 0 && dns {
-				idle.Reset(dnsSilence)
-			} else {
-				idle.Reset(silence)
-			}
-			_, _ = to.Write(datagram[:n]) // UDP promises nothing
+			total += int64(n)
+			pass(datagram[:n])
 		}
 	}
+	send := func(datagram []byte) {
+		reply, forward := []byte(nil), true
+		if f.isLookup {
+			reply, forward = n.answer(datagram)
+		}
+		if forward {
+			count(1)
+			_, _ = outside.Write(datagram)
+		} else if reply != nil {
+			count(0)
+			_, _ = inside.Write(reply)
+		}
+	}
+	receive := func(datagram []byte) {
+		if f.isLookup {
+			n.lookups.note(datagram)
+		}
+		count(-1)
+		_, _ = inside.Write(datagram)
+	}
+
+	n.report(f, outbound.Event{Opened: true})
+	end := outbound.Event{Closed: true}
 	var wg sync.WaitGroup
-	wg.Go(func() { copyTo(outside, inside, 1) })
-	wg.Go(func() { copyTo(inside, outside, -1) })
+	wg.Go(func() { end.Sent = each(inside, send) })
+	wg.Go(func() { end.Received = each(outside, receive) })
 	<-f.ctx.Done()
 	_ = inside.Close()
 	_ = outside.Close()
 	wg.Wait()
+	n.report(f, end)
 }
