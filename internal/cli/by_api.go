@@ -59,7 +59,7 @@ func listByAPI[T any](ctx context.Context, a *app, tenant, path string) ([]T, er
 // showByAPI is the work of a list command, for a list of the API's.
 func showByAPI[T any](a *app, path, columns string, row func(T) []any) func(context.Context, *cobra.Command) error {
 	return func(ctx context.Context, cmd *cobra.Command) error {
-		if flagText(cmd, "all-namespaces") == "true" {
+		if all := cmd.Flag("all-namespaces"); all != nil && all.Value.String() == "true" {
 			return errors.New("--all-namespaces needs a kubeconfig; name one tenant with -n")
 		}
 		items, err := listByAPI[T](ctx, a, a.namespace, path)

@@ -3,6 +3,7 @@ package workbench
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 )
 
 const (
@@ -19,6 +21,7 @@ const (
 	maxListing = 8 << 20
 	maxMessage = 1000
 	maxNotices = 20
+	endTime    = 3 * time.Second
 )
 
 // A Client calls one workbench.
@@ -37,6 +40,24 @@ func (r *Refusal) Error() string { return r.Message }
 
 // Run runs a command to its end, or to that of ctx. One that prints more than MaxOutput is ended.
 func (c Client) Run(ctx context.Context, command Command, stdout, stderr io.Writer) (Result, error) {
+	command.ID = rand.Text()
+	result, err := c.run(ctx, command, stdout, stderr)
+	if ctx.Err() != nil || result.Limit == LimitOutput {
+		c.awaitEnd(ctx, command.ID)
+	}
+	return result, err
+}
+
+// awaitEnd returns once a command that has been hung up on is gone, or the workbench has had its time for that.
+func (c Client) awaitEnd(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), endTime)
+	defer cancel()
+	if resp, err := c.do(ctx, http.MethodPost, "/end/"+id, nil); err == nil {
+		_ = resp.Body.Close()
+	}
+}
+
+func (c Client) run(ctx context.Context, command Command, stdout, stderr io.Writer) (Result, error) {
 	request, _ := json.Marshal(command) // strings and bytes always encode
 	resp, err := c.do(ctx, http.MethodPost, "/run", bytes.NewReader(request))
 	if err != nil {

@@ -174,10 +174,20 @@ func (p *process) wait(ctx context.Context, input []byte, send func(frame)) int 
 		_ = pipe.SetDeadline(time.Now())
 	}
 	copying.Wait()
+	if ctx.Err() != nil {
+		p.killGroup()
+	}
 	if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		return 128 + int(status.Signal())
 	}
 	return p.cmd.ProcessState.ExitCode()
+}
+
+// killGroup returns once the command's processes are gone, so that the next command has their room.
+func (p *process) killGroup() {
+	for tries := 0; tries < 200 && syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) == nil; tries++ {
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // passOn sends what comes through a pipe until its end or its deadline, and then what is still in it.

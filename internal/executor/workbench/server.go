@@ -1,6 +1,7 @@
 package workbench
 
 import (
+	"context"
 	"embed"
 	"encoding/json"
 	"fmt"
@@ -25,6 +26,7 @@ type Server struct {
 	top     string   // has the work directory, and what the Server keeps for itself
 	env     []string // that all commands begin with
 	scripts atomic.Int64
+	running sync.Map                // of a function that ends a command and waits for that, by its ID
 	warm    atomic.Pointer[process] // an interpreter that waits for its script, or nil
 }
 
@@ -82,6 +84,11 @@ func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("POST /run", s.run)
+	mux.HandleFunc("POST /end/{id}", func(_ http.ResponseWriter, r *http.Request) {
+		if end, found := s.running.Load(r.PathValue("id")); found {
+			end.(func())()
+		}
+	})
 	mux.HandleFunc("GET /file", s.withPath(readFile))
 	mux.HandleFunc("PUT /file", s.withPath(func(_ http.ResponseWriter, r *http.Request, path string) error { return writeFile(path, r.Body) }))
 	mux.HandleFunc("DELETE /file", s.withPath(removeFile))
@@ -100,6 +107,15 @@ func (s *Server) run(w http.ResponseWriter, r *http.Request) {
 		fail(w, err)
 		return
 	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	ended := make(chan struct{})
+	defer close(ended)
+	s.running.Store(c.ID, func() {
+		cancel()
+		<-ended
+	})
+	defer s.running.Delete(c.ID)
 	var sending sync.Mutex
 	send := func(f frame) {
 		sending.Lock()
@@ -116,7 +132,7 @@ func (s *Server) run(w http.ResponseWriter, r *http.Request) {
 		send(frame{Stderr: fmt.Appendln(nil, "tenon:", err)})
 		result.ExitCode = cannotRun
 	} else {
-		result.ExitCode = p.wait(r.Context(), c.Stdin, send)
+		result.ExitCode = p.wait(ctx, c.Stdin, send)
 		s.collectOutput(before, result)
 	}
 	send(frame{Result: result})

@@ -35,6 +35,9 @@ var ErrBroken = errors.New("the sandbox has stopped answering")
 
 // A Command is a script, or else a program with its arguments.
 type Command struct {
+	// ID is how the Client names it, to have it ended.
+	ID string `json:"id"`
+
 	Language string   `json:"language,omitempty"` // of the script
 	Script   string   `json:"script,omitempty"`
 	Args     []string `json:"args,omitempty"`

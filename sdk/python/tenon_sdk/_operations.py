@@ -83,6 +83,19 @@ class Operations(Transport):
         """List the changes that were made to a tenant, newest first."""
         return self._pages(Request("GET", "/api/tenants/{tenant}/audit", {"tenant": tenant}, query={"limit": limit, "cursor": cursor}), options)
 
+    def list_credentials(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.Credential]:
+        """List the credentials, without their values."""
+        return self._pages(Request("GET", "/api/tenants/{tenant}/credentials", {"tenant": tenant}, query={"limit": limit, "cursor": cursor}), options)
+
+    def delete_credential(self, tenant: str, host: str, header: str, **options: Unpack[CallOptions]) -> None:
+        """Delete a credential."""
+        return self._empty(Request("DELETE", "/api/tenants/{tenant}/credentials/{host}/{header}", {"tenant": tenant, "host": host, "header": header}), options)
+
+    def put_credential(self, tenant: str, host: str, header: str, body: types.CredentialRequest, **options: Unpack[CallOptions]) -> types.Credential:
+        """Have a header added to the tenant's HTTPS requests to a host, or change its value."""
+        answer: types.Credential = self._json(Request("PUT", "/api/tenants/{tenant}/credentials/{host}/{header}", {"tenant": tenant, "host": host, "header": header}, body=body), options)
+        return answer
+
     def list_dead_letters(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.DeadLetter]:
         """List dead letters."""
         return self._pages(Request("GET", "/api/tenants/{tenant}/dlq", {"tenant": tenant}, query={"limit": limit, "cursor": cursor}), options)
@@ -101,6 +114,15 @@ class Operations(Transport):
         """Read a dead letter."""
         answer: types.DeadLetter = self._json(Request("GET", "/api/tenants/{tenant}/dlq/{id}", {"tenant": tenant, "id": id}), options)
         return answer
+
+    def exec(self, tenant: str, body: types.OneOffExecution, **options: Unpack[CallOptions]) -> types.ExecutionResult:
+        """Run code once, in an instance of its own."""
+        answer: types.ExecutionResult = self._json(Request("POST", "/api/tenants/{tenant}/exec", {"tenant": tenant}, body=body), options)
+        return answer
+
+    def stream_exec(self, tenant: str, body: types.OneOffExecution, **options: Unpack[CallOptions]) -> Generator[types.ExecutionEvent, None, None]:
+        """Run code once, and get its output as it comes."""
+        return self._lines(Request("POST", "/api/tenants/{tenant}/exec/stream", {"tenant": tenant}, body=body), options)
 
     def export_tenant(self, tenant: str, *, secrets: bool | None = None, partial: bool | None = None, **options: Unpack[CallOptions]) -> BinaryIO:
         """Download a zip of a tenant's objects, code and data. If any of it cannot be read, the reply breaks off."""
@@ -262,6 +284,10 @@ class Operations(Transport):
         """Read all of a tenant's lines."""
         return self._lines(Request("GET", "/api/tenants/{tenant}/logs/export", {"tenant": tenant}), options)
 
+    def list_outbound(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.OutboundHost]:
+        """List the hosts that the tenant's code has connected to, or was refused."""
+        return self._pages(Request("GET", "/api/tenants/{tenant}/outbound", {"tenant": tenant}, query={"limit": limit, "cursor": cursor}), options)
+
     def export_positions(self, tenant: str, **options: Unpack[CallOptions]) -> Generator[types.Position, None, None]:
         """Read where each trigger stands in its topic, and which versions each keyspace has used."""
         return self._lines(Request("GET", "/api/tenants/{tenant}/positions", {"tenant": tenant}), options)
@@ -301,6 +327,49 @@ class Operations(Transport):
         """Make or replace a route."""
         answer: types.Route = self._json(Request("PUT", "/api/tenants/{tenant}/routes/{name}", {"tenant": tenant, "name": name}, body=body), options)
         return answer
+
+    def list_sandboxes(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.Sandbox]:
+        """List the sandboxes."""
+        return self._pages(Request("GET", "/api/tenants/{tenant}/sandboxes", {"tenant": tenant}, query={"limit": limit, "cursor": cursor}), options)
+
+    def create_sandbox(self, tenant: str, body: types.SandboxRequest | None = None, **options: Unpack[CallOptions]) -> types.Sandbox:
+        """Make a sandbox, which keeps its files and processes between commands."""
+        answer: types.Sandbox = self._json(Request("POST", "/api/tenants/{tenant}/sandboxes", {"tenant": tenant}, body=body), options)
+        return answer
+
+    def delete_sandbox(self, tenant: str, id: str, **options: Unpack[CallOptions]) -> None:
+        """End a sandbox."""
+        return self._empty(Request("DELETE", "/api/tenants/{tenant}/sandboxes/{id}", {"tenant": tenant, "id": id}), options)
+
+    def get_sandbox(self, tenant: str, id: str, **options: Unpack[CallOptions]) -> types.Sandbox:
+        """Read a sandbox."""
+        answer: types.Sandbox = self._json(Request("GET", "/api/tenants/{tenant}/sandboxes/{id}", {"tenant": tenant, "id": id}), options)
+        return answer
+
+    def exec_in_sandbox(self, tenant: str, id: str, body: types.Execution, **options: Unpack[CallOptions]) -> types.ExecutionResult:
+        """Run code in a sandbox."""
+        answer: types.ExecutionResult = self._json(Request("POST", "/api/tenants/{tenant}/sandboxes/{id}/exec", {"tenant": tenant, "id": id}, body=body), options)
+        return answer
+
+    def stream_exec_in_sandbox(self, tenant: str, id: str, body: types.Execution, **options: Unpack[CallOptions]) -> Generator[types.ExecutionEvent, None, None]:
+        """Run code in a sandbox, and get its output as it comes."""
+        return self._lines(Request("POST", "/api/tenants/{tenant}/sandboxes/{id}/exec/stream", {"tenant": tenant, "id": id}, body=body), options)
+
+    def delete_sandbox_file(self, tenant: str, id: str, *, path: str, **options: Unpack[CallOptions]) -> None:
+        """Delete a file or a directory of a sandbox."""
+        return self._empty(Request("DELETE", "/api/tenants/{tenant}/sandboxes/{id}/file", {"tenant": tenant, "id": id}, query={"path": path}), options)
+
+    def read_sandbox_file(self, tenant: str, id: str, *, path: str, **options: Unpack[CallOptions]) -> BinaryIO:
+        """Read a file of a sandbox."""
+        return self._raw(Request("GET", "/api/tenants/{tenant}/sandboxes/{id}/file", {"tenant": tenant, "id": id}, query={"path": path}), options)
+
+    def write_sandbox_file(self, tenant: str, id: str, body: bytes | None = None, *, path: str, **options: Unpack[CallOptions]) -> None:
+        """Make or replace a file of a sandbox."""
+        return self._empty(Request("PUT", "/api/tenants/{tenant}/sandboxes/{id}/file", {"tenant": tenant, "id": id}, body=body, media_type="application/octet-stream", query={"path": path}), options)
+
+    def list_sandbox_files(self, tenant: str, id: str, *, limit: int | None = None, cursor: str | None = None, path: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.SandboxFile]:
+        """List a directory of a sandbox."""
+        return self._pages(Request("GET", "/api/tenants/{tenant}/sandboxes/{id}/files", {"tenant": tenant, "id": id}, query={"limit": limit, "cursor": cursor, "path": path}), options)
 
     def list_secrets(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.Secret]:
         """List the secrets, without their values."""

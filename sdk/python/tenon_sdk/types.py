@@ -87,6 +87,16 @@ class Count(TypedDict, total=False):
     count: Required[int]
 
 
+class Credential(TypedDict, total=False):
+    allowed: Required[bool]  # Whether the tenant's egress may let its code reach the host. A credential opens nothing
+    header: Required[str]
+    host: Required[str]  # With its port, unless that is 443
+
+
+class CredentialRequest(TypedDict, total=False):
+    value: Required[str]  # All of the header's value, such as Bearer and a key
+
+
 class DeadLetter(TypedDict, total=False):
     attempts: Required[int]
     diedAt: Required[str]
@@ -143,6 +153,35 @@ class ExecEvent(TypedDict, total=False):
 class ExecRequest(TypedDict, total=False):
     command: Required[list[str]]  # A program and its arguments, as words
     timeoutSeconds: int  # After which it is stopped. 0 means 900
+
+
+class Execution(TypedDict, total=False):
+    binaryFiles: dict[str, str]  # The same for other content, in Base64
+    code: str  # A script. Give this or a command
+    command: list[str] | None  # A program and its arguments, as words
+    env: dict[str, str]  # Variables, by name
+    files: dict[str, str]  # Text to write first, by its path from the work directory
+    language: Literal["python", "node", "shell"]  # Of the code. On Kubernetes it also chooses the image
+    stdin: str
+    timeoutSeconds: int  # After which it is ended. 0 means 60
+
+
+class ExecutionEvent(TypedDict, total=False):
+    error: Problem  # Why it was cut short
+    result: ExecutionResult
+    stderr: str
+    stdout: str
+
+
+class ExecutionResult(TypedDict, total=False):
+    binaryFiles: dict[str, str]  # The files there that are not text, in Base64
+    exitCode: Required[int]  # 137 if Tenon has ended it
+    files: dict[str, str]  # The text that it has written to $OUTPUT_DIR, by path
+    limit: Literal["timeout", "output", "output-files", "max-memory", "max-processes", "max-scratch"]  # That it has met
+    notices: list[str] | None  # What Tenon has to say, such as why a connection was refused
+    stderr: Required[str]  # Likewise
+    stdout: Required[str]  # As text. A stream has sent it already, and leaves it empty
+    timedOut: Required[bool]
 
 
 class ExportedCall(TypedDict, total=False):
@@ -240,13 +279,13 @@ class Key(TypedDict, total=False):
     expiresAt: str
     lastUsedAt: str  # To within a minute
     name: Required[str]
-    role: Required[Literal["admin", "deploy", "view", "call"]]
+    role: Required[Literal["admin", "deploy", "view", "call", "exec"]]
 
 
 class KeyRequest(TypedDict, total=False):
     expiresAt: str  # When it stops working. By default, when it is revoked
     name: Required[str]  # Logs and functions see it
-    role: Required[Literal["deploy", "view", "call"]]  # deploy changes, view reads, and call calls the routes that ask for a key
+    role: Required[Literal["deploy", "view", "call", "exec"]]  # deploy changes, view reads, call calls keyed routes, exec runs code
 
 
 class Keyspace(TypedDict, total=False):
@@ -277,8 +316,32 @@ class NewKey(TypedDict, total=False):
     expiresAt: str
     lastUsedAt: str  # To within a minute
     name: Required[str]
-    role: Required[Literal["admin", "deploy", "view", "call"]]
+    role: Required[Literal["admin", "deploy", "view", "call", "exec"]]
     token: str  # Send it as Authorization: Bearer TOKEN. It is stored nowhere, so a repeated request lacks it
+
+
+class OneOffExecution(TypedDict, total=False):
+    binaryFiles: dict[str, str]  # The same for other content, in Base64
+    code: str  # A script. Give this or a command
+    command: list[str] | None  # A program and its arguments, as words
+    egress: list[str] | None  # Less than its tenant may reach, down to none
+    env: dict[str, str]  # Variables, by name
+    files: dict[str, str]  # Text to write first, by its path from the work directory
+    function: str  # Gives it that function's live code and dependencies. Not for an exec key
+    language: Literal["python", "node", "shell"]  # Of the code. On Kubernetes it also chooses the image
+    stdin: str
+    tenonUrl: bool  # Gives it a TENON_URL. Not for an exec key
+    timeoutSeconds: int  # After which it is ended. 0 means 60
+
+
+class OutboundHost(TypedDict, total=False):
+    bytesReceived: Required[int]  # Likewise
+    bytesSent: Required[int]  # By the connections that have ended
+    connections: Required[int]
+    host: Required[str]  # A name or an address, with its port unless only the name was looked up
+    lastAt: Required[str]
+    lastRefusal: str
+    refused: Required[int]
 
 
 class Position(TypedDict, total=False):
@@ -435,6 +498,33 @@ class Route(TypedDict, total=False):
     weights: dict[str, int]  # In place of function: each function's share of the calls
 
 
+class Sandbox(TypedDict, total=False):
+    createdAt: Required[str]
+    egress: list[str] | None  # Less than its tenant may reach, down to none
+    expiresAt: Required[str]
+    function: str  # Gives it that function's live code and dependencies. Not for an exec key
+    id: Required[str]
+    key: str  # The name of the key that has made it
+    language: Required[str]
+    state: Required[Literal["running", "idle", "asleep"]]
+    tenonUrl: bool  # Gives it a TENON_URL. Not for an exec key
+
+
+class SandboxFile(TypedDict, total=False):
+    name: Required[str]
+    size: Required[int]
+    type: Required[Literal["file", "directory", "link", "other"]]
+
+
+class SandboxRequest(TypedDict, total=False):
+    egress: list[str] | None  # Less than its tenant may reach, down to none
+    env: dict[str, str]  # Variables for all its commands
+    function: str  # Gives it that function's live code and dependencies. Not for an exec key
+    language: Literal["python", "node", "shell"]  # On Kubernetes, chooses the image. By default python
+    tenonUrl: bool  # Gives it a TENON_URL. Not for an exec key
+    timeoutSeconds: int  # After which it ends. 0 means 3600
+
+
 class Secret(TypedDict, total=False):
     keys: Required[list[str]]  # The names of its values
     name: Required[str]
@@ -501,8 +591,9 @@ class Subscriber(TypedDict, total=False):
 class Tenant(TypedDict, total=False):
     certificateProblems: list[str] | None
     contested: list[str] | None
-    egress: list[str] | None  # What it may reach: default, none, or public and CIDR[:PORT]
+    egress: list[str] | None  # What it may reach: default, none, or public, NAME[:PORT], CIDR[:PORT]
     enabled: bool  # Whether it is served. A new tenant is. One that is not keeps its data
+    execTool: bool  # Whether its exec and deploy keys get the tool run_code over MCP
     exists: Required[bool]  # Whether there is such a tenant, enabled or not. An erased one does not exist
     holds: dict[str, int]
     hosts: list[str] | None  # Host names of its own, beside the one that every tenant has
@@ -521,8 +612,9 @@ class TenantFailed(TypedDict, total=False):
 
 
 class TenantSettings(TypedDict, total=False):
-    egress: list[str] | None  # What it may reach: default, none, or public and CIDR[:PORT]
+    egress: list[str] | None  # What it may reach: default, none, or public, NAME[:PORT], CIDR[:PORT]
     enabled: bool  # Whether it is served. A new tenant is. One that is not keeps its data
+    execTool: bool  # Whether its exec and deploy keys get the tool run_code over MCP
     hosts: list[str] | None  # Host names of its own, beside the one that every tenant has
     labels: dict[str, str]  # To find it by. Only an administrator sees them
     limits: dict[str, float | str]  # By name, such as max-instances or max-memory. The others are the server's

@@ -85,6 +85,21 @@ export class Operations extends Transport {
     return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/audit', segments: { tenant } }, options);
   }
 
+  /** List the credentials, without their values */
+  listCredentials(tenant: string, options?: types.ListCredentialsQuery & CallOptions): Pages<types.Credential> {
+    return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/credentials', segments: { tenant } }, options);
+  }
+
+  /** Delete a credential */
+  deleteCredential(tenant: string, host: string, header: string, options?: CallOptions): Promise<void> {
+    return this.empty({ method: 'DELETE', path: '/api/tenants/{tenant}/credentials/{host}/{header}', segments: { tenant, host, header } }, options);
+  }
+
+  /** Have a header added to the tenant's HTTPS requests to a host, or change its value */
+  putCredential(tenant: string, host: string, header: string, body: types.CredentialRequest, options?: CallOptions): Promise<types.Credential> {
+    return this.json({ method: 'PUT', path: '/api/tenants/{tenant}/credentials/{host}/{header}', segments: { tenant, host, header }, body }, options);
+  }
+
   /** List dead letters */
   listDeadLetters(tenant: string, options?: types.ListDeadLettersQuery & CallOptions): Pages<types.DeadLetter> {
     return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/dlq', segments: { tenant } }, options);
@@ -103,6 +118,16 @@ export class Operations extends Transport {
   /** Read a dead letter */
   getDeadLetter(tenant: string, id: string, options?: CallOptions): Promise<types.DeadLetter> {
     return this.json({ method: 'GET', path: '/api/tenants/{tenant}/dlq/{id}', segments: { tenant, id } }, options);
+  }
+
+  /** Run code once, in an instance of its own */
+  exec(tenant: string, body: types.OneOffExecution, options?: CallOptions): Promise<types.ExecutionResult> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/exec', segments: { tenant }, body }, options);
+  }
+
+  /** Run code once, and get its output as it comes */
+  streamExec(tenant: string, body: types.OneOffExecution, options?: CallOptions): AsyncGenerator<types.ExecutionEvent> {
+    return this.lines({ method: 'POST', path: '/api/tenants/{tenant}/exec/stream', segments: { tenant }, body }, options);
   }
 
   /** Download a zip of a tenant's objects, code and data. If any of it cannot be read, the reply breaks off */
@@ -290,6 +315,11 @@ export class Operations extends Transport {
     return this.lines({ method: 'GET', path: '/api/tenants/{tenant}/logs/export', segments: { tenant } }, options);
   }
 
+  /** List the hosts that the tenant's code has connected to, or was refused */
+  listOutbound(tenant: string, options?: types.ListOutboundQuery & CallOptions): Pages<types.OutboundHost> {
+    return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/outbound', segments: { tenant } }, options);
+  }
+
   /** Read where each trigger stands in its topic, and which versions each keyspace has used */
   exportPositions(tenant: string, options?: CallOptions): AsyncGenerator<types.Position> {
     return this.lines({ method: 'GET', path: '/api/tenants/{tenant}/positions', segments: { tenant } }, options);
@@ -333,6 +363,56 @@ export class Operations extends Transport {
   /** Make or replace a route */
   putRoute(tenant: string, name: string, body: types.Route, options?: CallOptions): Promise<types.Route> {
     return this.json({ method: 'PUT', path: '/api/tenants/{tenant}/routes/{name}', segments: { tenant, name }, body }, options);
+  }
+
+  /** List the sandboxes */
+  listSandboxes(tenant: string, options?: types.ListSandboxesQuery & CallOptions): Pages<types.Sandbox> {
+    return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/sandboxes', segments: { tenant } }, options);
+  }
+
+  /** Make a sandbox, which keeps its files and processes between commands */
+  createSandbox(tenant: string, body?: types.SandboxRequest, options?: CallOptions): Promise<types.Sandbox> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/sandboxes', segments: { tenant }, body }, options);
+  }
+
+  /** End a sandbox */
+  deleteSandbox(tenant: string, id: string, options?: CallOptions): Promise<void> {
+    return this.empty({ method: 'DELETE', path: '/api/tenants/{tenant}/sandboxes/{id}', segments: { tenant, id } }, options);
+  }
+
+  /** Read a sandbox */
+  getSandbox(tenant: string, id: string, options?: CallOptions): Promise<types.Sandbox> {
+    return this.json({ method: 'GET', path: '/api/tenants/{tenant}/sandboxes/{id}', segments: { tenant, id } }, options);
+  }
+
+  /** Run code in a sandbox */
+  execInSandbox(tenant: string, id: string, body: types.Execution, options?: CallOptions): Promise<types.ExecutionResult> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/sandboxes/{id}/exec', segments: { tenant, id }, body }, options);
+  }
+
+  /** Run code in a sandbox, and get its output as it comes */
+  streamExecInSandbox(tenant: string, id: string, body: types.Execution, options?: CallOptions): AsyncGenerator<types.ExecutionEvent> {
+    return this.lines({ method: 'POST', path: '/api/tenants/{tenant}/sandboxes/{id}/exec/stream', segments: { tenant, id }, body }, options);
+  }
+
+  /** Delete a file or a directory of a sandbox */
+  deleteSandboxFile(tenant: string, id: string, options: types.DeleteSandboxFileQuery & CallOptions): Promise<void> {
+    return this.empty({ method: 'DELETE', path: '/api/tenants/{tenant}/sandboxes/{id}/file', segments: { tenant, id } }, options);
+  }
+
+  /** Read a file of a sandbox */
+  readSandboxFile(tenant: string, id: string, options: types.ReadSandboxFileQuery & CallOptions): Promise<Response> {
+    return this.raw({ method: 'GET', path: '/api/tenants/{tenant}/sandboxes/{id}/file', segments: { tenant, id } }, options);
+  }
+
+  /** Make or replace a file of a sandbox */
+  writeSandboxFile(tenant: string, id: string, body: Uint8Array | undefined, options: types.WriteSandboxFileQuery & CallOptions): Promise<void> {
+    return this.empty({ method: 'PUT', path: '/api/tenants/{tenant}/sandboxes/{id}/file', segments: { tenant, id }, body, mediaType: 'application/octet-stream' }, options);
+  }
+
+  /** List a directory of a sandbox */
+  listSandboxFiles(tenant: string, id: string, options?: types.ListSandboxFilesQuery & CallOptions): Pages<types.SandboxFile> {
+    return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/sandboxes/{id}/files', segments: { tenant, id } }, options);
   }
 
   /** List the secrets, without their values */

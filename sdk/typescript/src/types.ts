@@ -150,6 +150,17 @@ export interface components {
             /** Format: int64 */
             count: number;
         };
+        Credential: {
+            /** @description Whether the tenant's egress may let its code reach the host. A credential opens nothing */
+            allowed: boolean;
+            header: string;
+            /** @description With its port, unless that is 443 */
+            host: string;
+        };
+        CredentialRequest: {
+            /** @description All of the header's value, such as Bearer and a key */
+            value: string;
+        };
         DeadLetter: {
             /** Format: int64 */
             attempts: number;
@@ -233,6 +244,69 @@ export interface components {
              * @description After which it is stopped. 0 means 900
              */
             timeoutSeconds?: number;
+        };
+        Execution: {
+            /** @description The same for other content, in Base64 */
+            binaryFiles?: {
+                [key: string]: string;
+            };
+            /** @description A script. Give this or a command */
+            code?: string;
+            /** @description A program and its arguments, as words */
+            command?: string[] | null;
+            /** @description Variables, by name */
+            env?: {
+                [key: string]: string;
+            };
+            /** @description Text to write first, by its path from the work directory */
+            files?: {
+                [key: string]: string;
+            };
+            /**
+             * @description Of the code. On Kubernetes it also chooses the image
+             * @enum {string}
+             */
+            language?: "python" | "node" | "shell";
+            stdin?: string;
+            /**
+             * Format: int64
+             * @description After which it is ended. 0 means 60
+             */
+            timeoutSeconds?: number;
+        };
+        ExecutionEvent: {
+            /** @description Why it was cut short */
+            error?: components["schemas"]["Problem"];
+            result?: components["schemas"]["ExecutionResult"];
+            stderr?: string;
+            stdout?: string;
+        };
+        ExecutionResult: {
+            /** @description The files there that are not text, in Base64 */
+            binaryFiles?: {
+                [key: string]: string;
+            };
+            /**
+             * Format: int64
+             * @description 137 if Tenon has ended it
+             */
+            exitCode: number;
+            /** @description The text that it has written to $OUTPUT_DIR, by path */
+            files?: {
+                [key: string]: string;
+            };
+            /**
+             * @description That it has met
+             * @enum {string}
+             */
+            limit?: "timeout" | "output" | "output-files" | "max-memory" | "max-processes" | "max-scratch";
+            /** @description What Tenon has to say, such as why a connection was refused */
+            notices?: string[] | null;
+            /** @description Likewise */
+            stderr: string;
+            /** @description As text. A stream has sent it already, and leaves it empty */
+            stdout: string;
+            timedOut: boolean;
         };
         ExportedCall: {
             /** Format: int64 */
@@ -401,7 +475,7 @@ export interface components {
             lastUsedAt?: string;
             name: string;
             /** @enum {string} */
-            role: "admin" | "deploy" | "view" | "call";
+            role: "admin" | "deploy" | "view" | "call" | "exec";
         };
         KeyRequest: {
             /**
@@ -415,10 +489,10 @@ export interface components {
              */
             name: string;
             /**
-             * @description deploy changes, view reads, and call calls the routes that ask for a key
+             * @description deploy changes, view reads, call calls keyed routes, exec runs code
              * @enum {string}
              */
-            role: "deploy" | "view" | "call";
+            role: "deploy" | "view" | "call" | "exec";
         };
         Keyspace: {
             /**
@@ -462,9 +536,65 @@ export interface components {
             lastUsedAt?: string;
             name: string;
             /** @enum {string} */
-            role: "admin" | "deploy" | "view" | "call";
+            role: "admin" | "deploy" | "view" | "call" | "exec";
             /** @description Send it as Authorization: Bearer TOKEN. It is stored nowhere, so a repeated request lacks it */
             token?: string;
+        };
+        OneOffExecution: {
+            /** @description The same for other content, in Base64 */
+            binaryFiles?: {
+                [key: string]: string;
+            };
+            /** @description A script. Give this or a command */
+            code?: string;
+            /** @description A program and its arguments, as words */
+            command?: string[] | null;
+            /** @description Less than its tenant may reach, down to none */
+            egress?: string[] | null;
+            /** @description Variables, by name */
+            env?: {
+                [key: string]: string;
+            };
+            /** @description Text to write first, by its path from the work directory */
+            files?: {
+                [key: string]: string;
+            };
+            /** @description Gives it that function's live code and dependencies. Not for an exec key */
+            function?: string;
+            /**
+             * @description Of the code. On Kubernetes it also chooses the image
+             * @enum {string}
+             */
+            language?: "python" | "node" | "shell";
+            stdin?: string;
+            /** @description Gives it a TENON_URL. Not for an exec key */
+            tenonUrl?: boolean;
+            /**
+             * Format: int64
+             * @description After which it is ended. 0 means 60
+             */
+            timeoutSeconds?: number;
+        };
+        OutboundHost: {
+            /**
+             * Format: int64
+             * @description Likewise
+             */
+            bytesReceived: number;
+            /**
+             * Format: int64
+             * @description By the connections that have ended
+             */
+            bytesSent: number;
+            /** Format: int64 */
+            connections: number;
+            /** @description A name or an address, with its port unless only the name was looked up */
+            host: string;
+            /** Format: date-time */
+            lastAt: string;
+            lastRefusal?: string;
+            /** Format: int64 */
+            refused: number;
         };
         Position: {
             /**
@@ -782,6 +912,53 @@ export interface components {
                 [key: string]: number;
             };
         };
+        Sandbox: {
+            /** Format: date-time */
+            createdAt: string;
+            /** @description Less than its tenant may reach, down to none */
+            egress?: string[] | null;
+            /** Format: date-time */
+            expiresAt: string;
+            /** @description Gives it that function's live code and dependencies. Not for an exec key */
+            function?: string;
+            id: string;
+            /** @description The name of the key that has made it */
+            key?: string;
+            language: string;
+            /** @enum {string} */
+            state: "running" | "idle" | "asleep";
+            /** @description Gives it a TENON_URL. Not for an exec key */
+            tenonUrl?: boolean;
+        };
+        SandboxFile: {
+            name: string;
+            /** Format: int64 */
+            size: number;
+            /** @enum {string} */
+            type: "file" | "directory" | "link" | "other";
+        };
+        SandboxRequest: {
+            /** @description Less than its tenant may reach, down to none */
+            egress?: string[] | null;
+            /** @description Variables for all its commands */
+            env?: {
+                [key: string]: string;
+            };
+            /** @description Gives it that function's live code and dependencies. Not for an exec key */
+            function?: string;
+            /**
+             * @description On Kubernetes, chooses the image. By default python
+             * @enum {string}
+             */
+            language?: "python" | "node" | "shell";
+            /** @description Gives it a TENON_URL. Not for an exec key */
+            tenonUrl?: boolean;
+            /**
+             * Format: int64
+             * @description After which it ends. 0 means 3600
+             */
+            timeoutSeconds?: number;
+        };
         Secret: {
             /** @description The names of its values */
             keys: string[];
@@ -886,10 +1063,12 @@ export interface components {
         Tenant: {
             certificateProblems?: string[] | null;
             contested?: string[] | null;
-            /** @description What it may reach: default, none, or public and CIDR[:PORT] */
+            /** @description What it may reach: default, none, or public, NAME[:PORT], CIDR[:PORT] */
             egress?: string[] | null;
             /** @description Whether it is served. A new tenant is. One that is not keeps its data */
             enabled?: boolean;
+            /** @description Whether its exec and deploy keys get the tool run_code over MCP */
+            execTool?: boolean;
             /** @description Whether there is such a tenant, enabled or not. An erased one does not exist */
             exists: boolean;
             holds?: {
@@ -924,10 +1103,12 @@ export interface components {
             cause: string;
         };
         TenantSettings: {
-            /** @description What it may reach: default, none, or public and CIDR[:PORT] */
+            /** @description What it may reach: default, none, or public, NAME[:PORT], CIDR[:PORT] */
             egress?: string[] | null;
             /** @description Whether it is served. A new tenant is. One that is not keeps its data */
             enabled?: boolean;
+            /** @description Whether its exec and deploy keys get the tool run_code over MCP */
+            execTool?: boolean;
             /** @description Host names of its own, beside the one that every tenant has */
             hosts?: string[] | null;
             /** @description To find it by. Only an administrator sees them */
@@ -1250,6 +1431,15 @@ export interface components {
             /** @description From the page before */
             cursor?: string;
         };
+        ListCredentialsQuery: {
+            /**
+             * Format: int64
+             * @default 100
+             */
+            limit?: number;
+            /** @description From the page before */
+            cursor?: string;
+        };
         ListDeadLettersQuery: {
             /** @description Up to 1000. By default 100 */
             limit?: number;
@@ -1421,6 +1611,15 @@ export interface components {
             /** @description Stay open for new lines */
             follow?: boolean;
         };
+        ListOutboundQuery: {
+            /**
+             * Format: int64
+             * @default 100
+             */
+            limit?: number;
+            /** @description From the page before */
+            cursor?: string;
+        };
         ListQueueTriggersQuery: {
             /**
              * Format: int64
@@ -1438,6 +1637,38 @@ export interface components {
             limit?: number;
             /** @description From the page before */
             cursor?: string;
+        };
+        ListSandboxesQuery: {
+            /**
+             * Format: int64
+             * @default 100
+             */
+            limit?: number;
+            /** @description From the page before */
+            cursor?: string;
+        };
+        DeleteSandboxFileQuery: {
+            /** @description From the work directory, or from the sandbox's root */
+            path: string;
+        };
+        ReadSandboxFileQuery: {
+            /** @description From the work directory, or from the sandbox's root */
+            path: string;
+        };
+        WriteSandboxFileQuery: {
+            /** @description From the work directory, or from the sandbox's root */
+            path: string;
+        };
+        ListSandboxFilesQuery: {
+            /**
+             * Format: int64
+             * @default 100
+             */
+            limit?: number;
+            /** @description From the page before */
+            cursor?: string;
+            /** @description By default the work directory */
+            path?: string;
         };
         ListSecretsQuery: {
             /**
@@ -1617,12 +1848,17 @@ export type CallReply = components['schemas']['CallReply'];
 export type CallResult = components['schemas']['CallResult'];
 export type Canary = components['schemas']['Canary'];
 export type Count = components['schemas']['Count'];
+export type Credential = components['schemas']['Credential'];
+export type CredentialRequest = components['schemas']['CredentialRequest'];
 export type DeadLetter = components['schemas']['DeadLetter'];
 export type DeliveryPolicy = components['schemas']['DeliveryPolicy'];
 export type Destination = components['schemas']['Destination'];
 export type Envelope = components['schemas']['Envelope'];
 export type ExecEvent = components['schemas']['ExecEvent'];
 export type ExecRequest = components['schemas']['ExecRequest'];
+export type Execution = components['schemas']['Execution'];
+export type ExecutionEvent = components['schemas']['ExecutionEvent'];
+export type ExecutionResult = components['schemas']['ExecutionResult'];
 export type ExportedCall = components['schemas']['ExportedCall'];
 export type ExportedLine = components['schemas']['ExportedLine'];
 export type FileEntry = components['schemas']['FileEntry'];
@@ -1637,6 +1873,8 @@ export type Keyspace = components['schemas']['Keyspace'];
 export type LeftOut = components['schemas']['LeftOut'];
 export type LogLine = components['schemas']['LogLine'];
 export type NewKey = components['schemas']['NewKey'];
+export type OneOffExecution = components['schemas']['OneOffExecution'];
+export type OutboundHost = components['schemas']['OutboundHost'];
 export type Position = components['schemas']['Position'];
 export type Problem = components['schemas']['Problem'];
 export type Published = components['schemas']['Published'];
@@ -1650,6 +1888,9 @@ export type ReleaseRequest = components['schemas']['ReleaseRequest'];
 export type ReplacedFile = components['schemas']['ReplacedFile'];
 export type RollbackRequest = components['schemas']['RollbackRequest'];
 export type Route = components['schemas']['Route'];
+export type Sandbox = components['schemas']['Sandbox'];
+export type SandboxFile = components['schemas']['SandboxFile'];
+export type SandboxRequest = components['schemas']['SandboxRequest'];
 export type Secret = components['schemas']['Secret'];
 export type SecretRequest = components['schemas']['SecretRequest'];
 export type SecretUpdate = components['schemas']['SecretUpdate'];
@@ -1683,6 +1924,7 @@ export type PutTenantQuery = components['schemas']['PutTenantQuery'];
 export type ListAliasesQuery = components['schemas']['ListAliasesQuery'];
 export type UploadArchiveQuery = components['schemas']['UploadArchiveQuery'];
 export type ListAuditQuery = components['schemas']['ListAuditQuery'];
+export type ListCredentialsQuery = components['schemas']['ListCredentialsQuery'];
 export type ListDeadLettersQuery = components['schemas']['ListDeadLettersQuery'];
 export type PurgeDeadLettersQuery = components['schemas']['PurgeDeadLettersQuery'];
 export type RedriveDeadLettersQuery = components['schemas']['RedriveDeadLettersQuery'];
@@ -1703,8 +1945,14 @@ export type ListKeyspacesQuery = components['schemas']['ListKeyspacesQuery'];
 export type ListKeyspaceKeysAnswer = components['schemas']['ListKeyspaceKeysAnswer'];
 export type ListKeyspaceKeysQuery = components['schemas']['ListKeyspaceKeysQuery'];
 export type FindLogsQuery = components['schemas']['FindLogsQuery'];
+export type ListOutboundQuery = components['schemas']['ListOutboundQuery'];
 export type ListQueueTriggersQuery = components['schemas']['ListQueueTriggersQuery'];
 export type ListRoutesQuery = components['schemas']['ListRoutesQuery'];
+export type ListSandboxesQuery = components['schemas']['ListSandboxesQuery'];
+export type DeleteSandboxFileQuery = components['schemas']['DeleteSandboxFileQuery'];
+export type ReadSandboxFileQuery = components['schemas']['ReadSandboxFileQuery'];
+export type WriteSandboxFileQuery = components['schemas']['WriteSandboxFileQuery'];
+export type ListSandboxFilesQuery = components['schemas']['ListSandboxFilesQuery'];
 export type ListSecretsQuery = components['schemas']['ListSecretsQuery'];
 export type ListTimersQuery = components['schemas']['ListTimersQuery'];
 export type ListTopicsQuery = components['schemas']['ListTopicsQuery'];

@@ -73,6 +73,7 @@ spec:
                 - deploy
                 - view
                 - call
+                - exec
                 - admin
                 type: string
               serviceAccount:
