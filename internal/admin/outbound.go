@@ -51,12 +51,14 @@ type OfCredential struct {
 func (in OfCredential) parse() (tenant.Credential, error) {
 	name, err := egress.ParseName(in.Host)
 	if err != nil || name.Below {
-		return tenant.Credential{}, wire.Invalid("host", "%q is not one host; give a name such as api.example.com, with no scheme or path", in.Host)
+		return tenant.Credential{}, wire.Invalid("host",
+			"%q is not one host; give a name such as api.example.com, with no scheme or path", in.Host)
 	}
 	header := http.CanonicalHeaderKey(in.Header)
 	framing := []string{"Host", "Connection", "Content-Length", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
 	if !httpguts.ValidHeaderFieldName(header) || slices.Contains(framing, header) {
-		return tenant.Credential{}, wire.Invalid("header", "%q cannot hold a credential; give a name such as Authorization or X-Api-Key", in.Header)
+		return tenant.Credential{}, wire.Invalid("header",
+			"%q cannot hold a credential; give a name such as Authorization or X-Api-Key", in.Header)
 	}
 	if name.Port == 0 {
 		name.Port = httpsPort

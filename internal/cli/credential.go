@@ -23,7 +23,9 @@ const maxCredential = 64 << 10
 
 func (a *app) credentialCommand() *cobra.Command {
 	list := command("list", "List the credentials, without their values", "tenon credential list -n shop")
-	a.listOf(list, showByAPI(a, "/credentials", "HOST HEADER ALLOWED", func(c wire.Credential) []any { return []any{c.Host, c.Header, c.Allowed} }))
+	a.listOf(list, showByAPI(a, "/credentials", "HOST HEADER ALLOWED", func(c wire.Credential) []any {
+		return []any{c.Host, c.Header, c.Allowed}
+	}))
 	return group("credential|credentials", "Let a tenant's code call an API with a key that it never has",
 		a.createCredentialCommand(), list, a.deleteCredentialCommand())
 }

@@ -33,14 +33,21 @@ func trustVariables(startsLater bool) map[string]string {
 
 // addTrust gives t those variables, before its own, if its tenant has a credential. A container function gets no files from Tenon.
 func (s *tenantState) addTrust(t *plan.Target) {
-	if len(s.tenant.Info().Credentials) == 0 || t.Environment == nil {
+	credentials := s.tenant.Info().Credentials
+	if len(credentials) == 0 || t.Environment == nil {
 		return
 	}
 	t.TrustsCA = true
-	t.Version.Data = plan.Digest(t.Version.Data, caFile)
+	// A connection that was made before its host had a credential gets none. So a new host gets new instances.
+	hosts := map[string]bool{}
+	for _, credential := range credentials {
+		hosts[credential.Address()] = true
+	}
+	t.Version.Data = plan.Digest(t.Version.Data, slices.Sorted(maps.Keys(hosts)))
 	variables := trustVariables(t.Function.Spec.Command != "")
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		t.Variables = append(t.Variables, backend.Variable{EnvVar: corev1.EnvVar{Name: name, Value: variables[name]}, Resolved: variables[name]})
+		value := variables[name]
+		t.Variables = append(t.Variables, backend.Variable{EnvVar: corev1.EnvVar{Name: name, Value: value}, Resolved: value})
 	}
 }
 

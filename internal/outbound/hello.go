@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"strings"
 	"syscall"
 
 	"github.com/tenon-faas/tenon/internal/base/egress"
@@ -17,7 +18,8 @@ import (
 // Many hosts share an address, and the name in a TLS handshake chooses among them.
 // So that name must be one which the rules allow too.
 const (
-	handshakeRecord = 0x16 // the first byte of a TLS connection
+	// A TLS connection begins so. One byte would not do: MySQL's and MongoDB's first is part of a length.
+	handshakeRecord = "\x16\x03"
 	maxHello        = 32 << 10
 )
 
@@ -51,7 +53,7 @@ func (h *helloChecker) Write(p []byte) (int, error) {
 		return h.Stream.Write(p)
 	}
 	h.held = append(h.held, p...)
-	if h.held[0] == handshakeRecord {
+	if strings.HasPrefix(handshakeRecord, string(h.held[:min(len(h.held), len(handshakeRecord))])) {
 		serverName, err := readServerName(h.held)
 		if errors.Is(err, io.ErrUnexpectedEOF) && len(h.held) < maxHello {
 			return len(p), nil

@@ -93,6 +93,8 @@ func (in *interceptor) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !in.isHost(r.Host):
 		in.refuseRequest(w, http.StatusMisdirectedRequest, fmt.Sprintf("its Host is %.253q", r.Host))
+	case r.URL.Opaque != "": // it would be sent on as it is, and a URL there overrides the Host
+		in.refuseRequest(w, http.StatusBadRequest, fmt.Sprintf("its target, %.253q, is no path", r.RequestURI))
 	case strings.EqualFold(r.Method, http.MethodTrace), strings.EqualFold(r.Method, "TRACK"), r.Method == http.MethodConnect:
 		in.refuseRequest(w, http.StatusMethodNotAllowed, "the answer to "+strings.ToUpper(r.Method)+" could show the credential")
 	default:

@@ -32,7 +32,16 @@ func ParseName(text string) (Name, error) {
 }
 
 // Canonical returns a host name in the form in which rules have it.
-func Canonical(host string) string { return strings.ToLower(strings.TrimSuffix(host, ".")) }
+// It changes only ASCII, since the lower case of the Kelvin sign is k, and a host would not take the two for the same.
+func Canonical(host string) string {
+	lower := []byte(strings.TrimSuffix(host, "."))
+	for i, b := range lower {
+		if 'A' <= b && b <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return string(lower)
+}
 
 // IsHostName reports whether a canonical host could be in a rule.
 func IsHostName(host string) bool { return len(host) <= 253 && hostName.MatchString(host) }

@@ -45,9 +45,10 @@ func TestRulesThatDoNotParseAllowNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "empty", "public,none": "beside", "public,pubilc": `"pubilc" is not`, "public,host": "is not", "host:0": "port",
 		"host:65536": "port",
-		"host:*":     "port", "public:443": "is not", "db.example.com:5432": "is not", "10.1.2.3/8": "write 10.1.2.3/32 or 10.0.0.0/8",
+		"host:*":     "port", "public:443": "is not", "db.*.com:5432": "is not", "10.1.2.3/8": "write 10.1.2.3/32 or 10.0.0.0/8",
 		"10.0.0.0/33": "is not", "10.0.0.0/8:": "port", "10.0.0.0/8:80-90": "port", "127.0.0.1:5432": "host:PORT",
-		"::ffff:0:0/96": "is not",
+		"::ffff:0:0/96": "is not", "https://api.example.com": "is a URL", "*": "is not", "*.com": "is not", "10.1.2": "is not",
+		"api.example.com/v1": "is not", "api.example.com:0": "port", "bücher.example": "is not",
 	} {
 		if rules, err := egress.Parse(text); err == nil || !strings.Contains(err.Error(), want) ||
 			!reflect.DeepEqual(rules, egress.Rules{}) {
@@ -58,10 +59,19 @@ func TestRulesThatDoNotParseAllowNothing(t *testing.T) {
 
 func FuzzRulesReadBackAlike(f *testing.F) {
 	f.Add("public, 10.0.0.0/8:5432 [fd00::1]:1,host:80")
+	f.Add("API.example.com.:443 *.example.org")
 	f.Fuzz(func(t *testing.T, text string) {
 		rules, _ := egress.Parse(text)
 		if again, err := egress.Parse(rules.String()); err != nil || !reflect.DeepEqual(again, rules) {
 			t.Errorf("%q gives %+v, and then %+v and %v", text, rules, again, err)
+		}
+		if beyond := rules.Beyond(rules); beyond != "" {
+			t.Errorf("%q of %q asks for more than they allow", beyond, text)
+		}
+		for _, name := range rules.Names {
+			if rules.AllowsNamed(name.Host, netip.MustParseAddrPort("10.1.2.3:443"), nil) && len(rules.Ranges) == 0 {
+				t.Errorf("%q allows a private address", text)
+			}
 		}
 	})
 }

@@ -24,7 +24,7 @@ func TestWhichAddressesABrokerMayHave(t *testing.T) {
 		"10.0.0.0/8:9092 10.0.0.1:9092": true, "none 203.0.113.1:9092": false,
 	} {
 		rule, address, _ := strings.Cut(text, " ")
-		if rules, err := egress.Parse(rule); err != nil || allows(rules, netip.MustParseAddrPort(address), own) != want {
+		if rules, err := egress.Parse(rule); err != nil || rules.AllowsNamed("", netip.MustParseAddrPort(address), own) != want {
 			t.Errorf("%s: want %v (%v)", text, want, err)
 		}
 	}

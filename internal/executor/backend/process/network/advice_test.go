@@ -10,8 +10,9 @@ import (
 
 // Nothing here is dialled.
 func TestTheAdvisedRulesAllowWhatWasRefused(t *testing.T) {
-	_, nameservers := Resolver("", "")
-	n := &Network{opts: Options{Nameservers: nameservers, Tenant: func() string { return "shop" }}}
+	_, machine := Resolver("", "")
+	nameservers := machine.Nameservers
+	n := &Network{opts: Options{Machine: machine}}
 	for _, c := range []struct{ rules, asked, want string }{
 		{"public", "10.1.2.3:5432", "public,10.1.2.3/32:5432"},
 		{"public, host:80", "[fd00:1::5]:443", "public,host:80,fd00:1::5/128:443"},
@@ -24,7 +25,7 @@ func TestTheAdvisedRulesAllowWhatWasRefused(t *testing.T) {
 	} {
 		rules, _ := egress.Parse(c.rules)
 		asked := netip.MustParseAddrPort(c.asked)
-		text := n.explain(rules, asked)
+		text := n.explain(sourceUnder(t, c.rules), asked)
 		_, advised, _ := strings.Cut(text, "kubectl annotate --overwrite namespace shop tenon.dev/egress=")
 		if advised != c.want {
 			t.Errorf("under %q the advice for %s is %q, want the rules %q", c.rules, c.asked, text, c.want)

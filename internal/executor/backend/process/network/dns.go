@@ -64,6 +64,9 @@ func (l *lookups) note(reply []byte) {
 		return
 	}
 	name := egress.Canonical(m.Questions[0].Name.String())
+	if !egress.IsHostName(name) {
+		return // it may have any byte, and would be printed in logs
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.labels == nil || len(l.labels) >= mostLabels {

@@ -10,7 +10,7 @@ import (
 
 // Nothing here is dialled.
 func TestWhereAnAddressLeads(t *testing.T) {
-	files, nameservers := Resolver("10.0.0.5 db", "search example.test\nnameserver 127.0.0.53\nnameserver fd00::53")
+	files, machine := Resolver("10.0.0.5 db", "search example.test\nnameserver 127.0.0.53\nnameserver fd00::53")
 	if got, want := files["/etc/resolv.conf"], "search example.test\nnameserver 192.0.0.3\nnameserver 192.0.0.4\n"; got != want {
 		t.Errorf("resolv.conf is %q, want %q", got, want)
 	}
@@ -36,7 +36,7 @@ func TestWhereAnAddressLeads(t *testing.T) {
 		{"public", "169.254.1.1:80", ""},
 	} {
 		rules, _ := egress.Parse(c.rules)
-		to, allowed := resolve(rules, netip.MustParseAddrPort(c.asked), nil, nameservers)
+		to, allowed := resolve(rules, netip.MustParseAddrPort(c.asked), nil, machine.Nameservers)
 		if allowed != (c.want != "") || allowed && to.String() != c.want {
 			t.Errorf("under %q, %s leads to %s (allowed: %t), want %q", c.rules, c.asked, to, allowed, c.want)
 		}

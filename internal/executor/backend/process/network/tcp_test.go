@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 	"gvisor.dev/gvisor/pkg/tcpip"
 	"gvisor.dev/gvisor/pkg/tcpip/header"
+
+	"github.com/tenon-faas/tenon/internal/base/splice"
 )
 
 const patience = time.Minute
@@ -95,6 +97,7 @@ func TestAConnectionIsReleasedThoughItsLastAcknowledgementIsLate(t *testing.T) {
 	outside, released := connectToServer(t), make(chan struct{})
 	n := Start(t.Context(), Options{
 		Device:  devices[1],
+		Source:  networkUnder(t, "none").opts.Source,
 		Gateway: func(context.Context) (splice.Stream, error) { return outside, nil },
 		Hold:    func() func() { return func() { close(released) } },
 	})
