@@ -24,7 +24,7 @@ func (n *tenant) compare() error {
 	return errors.Join(
 		n.compareObjects(), n.compareReleases(), n.compareAnswers(), n.compareKeys(), n.compareState(),
 		n.compareCalls(), n.compareMessages(), n.compareLogs(), n.compareWebhooks(), n.compareAudit(),
-		n.compareCommands(), n.comparePages(), n.compareDiary(), n.compareUsage(),
+		n.compareCommands(), n.comparePages(), n.compareDiary(), n.compareSandboxes(), n.compareCredential(), n.compareUsage(),
 	)
 }
 
@@ -322,7 +322,7 @@ func (n *tenant) usage() map[string]tally {
 	for name, refused := range n.refused {
 		tallies[n.uid+"/"+name] = tally{Refused: refused}
 	}
-	for name, requests := range map[string]int64{pages: n.pages.requests, diary: n.diary.requests} {
+	for name, requests := range map[string]int64{pages: n.pages.requests, diary: n.diary.requests, wire.ExecName: n.workplace.commands} {
 		if requests > 0 {
 			tallies[n.uid+"/"+name] = tally{Calls: requests, Calls2xx: requests}
 		}

@@ -48,6 +48,10 @@ type tenant struct {
 	// commands has the code that each release command or one-off command ran with, by its job.
 	commands map[string]string
 
+	workplace workplace
+	// credential is what the partner must get from its code, or "".
+	credential string
+
 	secret string
 	// keys has each token that was ever made, by name. A key works while its object exists.
 	keys map[string]string
@@ -131,6 +135,7 @@ func (s *story) newTenant(namespace *platform.Tenant) *tenant {
 	n.reportTo = s.witnessURL + path
 
 	n.readUID()
+	n.allowPartner()
 	n.Onboard()
 	n.setSecret("create")
 	return n

@@ -22,6 +22,7 @@ func (n *tenant) disableAndEnable() {
 		n.run("tenant disable --wait").OK()
 	}
 	n.enabled = false
+	n.workplace.end()
 	n.WaitForNothingHeld()
 	if n.oneIn(3) {
 		n.stop()
@@ -35,6 +36,14 @@ func (n *tenant) disableAndEnable() {
 	}
 	n.enabled = true
 	finishRelease()
+}
+
+// pauseAndResume ends the tenant's sandbox, and must change nothing else.
+func (n *tenant) pauseAndResume() {
+	n.run("tenant pause --wait").OK()
+	n.workplace.end()
+	must(n.t, n.HasInstances(0))
+	n.run("tenant resume --wait").OK()
 }
 
 func (n *tenant) stopAndStart() {
@@ -51,6 +60,7 @@ func (n *tenant) reload() {
 	finish := n.beBusy(n.someFunction(), false)
 	finishRelease := n.beginRelease(n.someFunction())
 	n.p.Reload()
+	n.endSandboxes()
 	finish()
 	finishRelease()
 }
@@ -102,6 +112,7 @@ func (n *tenant) deleteAndRemake() {
 	n.CreateNamespace()
 	n.shop = n.newTenant(n.Tenant)
 	n.shop.keys = n.keys // which must not work for it
+	n.shop.workplace.ended = n.workplace.ended
 }
 
 // deleteTenant leaves nothing but its usage.
@@ -109,11 +120,13 @@ func (n *tenant) deleteTenant() {
 	n.run("tenant delete --yes --wait").OK()
 	n.WaitForNothingStored()
 	n.WaitForNoNamespace()
+	n.workplace.end()
+	n.credential = ""
 	maps.Copy(n.pastUsage, n.usage())
 }
 
-// moveAway exports the shop in the middle of its work, deletes it, and imports it. Only its keys, its audit trail
-// and its usage stay behind. With the chart's defaults, a cluster takes no import.
+// moveAway exports the shop in the middle of its work, deletes it, and imports it. Only its keys, its credential, its sandbox,
+// its audit trail and its usage stay behind. With the chart's defaults, a cluster takes no import.
 func (n *tenant) moveAway() {
 	if n.p.OnCluster() {
 		return
@@ -123,10 +136,11 @@ func (n *tenant) moveAway() {
 	n.run("tenant export --final --with-secrets -o " + export).OK()
 	n.deleteTenant()
 	n.witness.forgetBill()
-	n.pages.requests, n.diary.requests, n.audited = 0, 0, nil
+	n.pages.requests, n.diary.requests, n.workplace.commands, n.audited = 0, 0, 0, nil
 	clear(n.refused)
 
 	n.CreateNamespace()
+	n.allowPartner()
 	n.Onboard() // with its egress, which no import may grant
 	n.run("tenant import --wait " + export).OK()
 	n.movedFrom = append(n.movedFrom, n.uid)
@@ -141,7 +155,10 @@ func (s *story) stop() {
 	s.neighbour.witness.stopped()
 }
 
-func (s *story) start() { s.p.Start(s.flags...) }
+func (s *story) start() {
+	s.p.Start(s.flags...)
+	s.endSandboxes()
+}
 
 func (s *story) recordCrash() {
 	s.shop.witness.crashed()

@@ -42,6 +42,9 @@ func allSteps() []step {
 		{"pages", 1, (*tenant).deployPages, nil},
 		{"volume", 1, (*tenant).keepDiary, nil},
 		{"sleep", 1, (*tenant).letDiarySleep, nil},
+		{"exec", 1, (*tenant).execOnce, nil},
+		{"sandbox", 2, (*tenant).openSandbox, nil},
+		{"credential", 3, (*tenant).changeCredential, nil},
 		{"secret", 1, (*tenant).changeSecret, []string{"Secret"}},
 		{"config", 1, (*tenant).addConfig, []string{"ConfigMap"}},
 		{"key", 2, (*tenant).changeKeys, []string{"TenantKey"}},
@@ -57,6 +60,7 @@ func allSteps() []step {
 		{"audit", 1, (*tenant).makeAuditedChange, nil},
 		{"rival", 1, (*tenant).meetRival, nil},
 		{"disable", 1, (*tenant).disableAndEnable, []string{"FissionTenant"}},
+		{"pause", 1, (*tenant).pauseAndResume, nil},
 		{"stop", 1, (*tenant).stopAndStart, nil},
 		{"kill", 1, (*tenant).killAndStart, nil},
 		{"reload", 1, (*tenant).reload, nil},
@@ -74,6 +78,8 @@ type story struct {
 	flags  []string // of every start
 	// receiver is nil on a cluster.
 	receiver *receiver
+	// partner is nil on a cluster, and with no walls.
+	partner *partner
 
 	// The steps are the shop's. The neighbour is set up once, and must notice none of them.
 	shop, neighbour *tenant
@@ -88,6 +94,7 @@ type story struct {
 func newStory(t *testing.T, p *platform.Platform, seed uint64, flags []string, receiver *receiver) *story {
 	s := &story{t: t, p: p, random: rand.New(rand.NewPCG(seed, 0)), flags: flags, receiver: receiver, witnesses: http.NewServeMux()}
 	s.pastUsage = map[string]tally{}
+	s.startPartner()
 	s.witnessURL = p.Expose(p.ServeBeside(s.witnesses))
 	s.shop, s.neighbour = s.newTenant(p.Namespace("shop")), s.newTenant(p.Namespace("neighbour"))
 	return s
@@ -96,11 +103,14 @@ func newStory(t *testing.T, p *platform.Platform, seed uint64, flags []string, r
 func (s *story) tell() {
 	s.neighbour.moveAlias()
 	s.neighbour.changeState()
+	s.neighbour.openSandbox()
 	s.check()
 	for i, step := range s.plot() {
 		s.t.Logf("step %d: %s", i+1, step.name)
 		step.take(s.shop)
 		s.check()
+		s.shop.replaceSandbox()
+		s.neighbour.replaceSandbox()
 	}
 }
 
