@@ -21,6 +21,14 @@ func TestStandaloneSDKsInstalledFromTheirPackages(t *testing.T) {
 		packages.installPython(p)
 		doBackendJob(t, p, packages.python(), "job.py")
 	})
+	p.Story("TypeScript runs code", func(t *testing.T, p *platform.Platform) {
+		packages.installTypeScript(p)
+		runCodeWithSDK(t, p, "node", "exec.mjs")
+	})
+	p.Story("Python runs code", func(t *testing.T, p *platform.Platform) {
+		packages.installPython(p)
+		runCodeWithSDK(t, p, packages.python(), "exec.py")
+	})
 	p.Story("the guide leads to a customer's first answer", func(t *testing.T, p *platform.Platform) {
 		packages.installTypeScript(p)
 		packages.installPython(p)
@@ -58,6 +66,25 @@ func (s sdkPackages) installTypeScript(p *platform.Platform) {
 func (s sdkPackages) installPython(p *platform.Platform) {
 	wheel := filepath.Join(s.dir, "tenon_sdk-1.2.3-py3-none-any.whl")
 	p.Run(p.Program(s.python(), "-m", "pip", "install", "--no-index", "--disable-pip-version-check", "--target=.", wheel)).OK()
+}
+
+// runCodeWithSDK runs a script of testdata/sdk that makes execs, a sandbox and a credential.
+func runCodeWithSDK(t *testing.T, p *platform.Platform, interpreter, script string) {
+	suite.NeedWalls(t)
+	const want = `exec: 3 out err in
+exec: 3 out err in
+streamed: out 3
+file: crème
+long: crème
+deleted: sandbox_ended
+credential: api.example.com:8443 X-Api-Key
+`
+	p.WriteFiles(map[string]string{script: cliReadFile(t, suite.Root, "test/testdata/sdk", script)})
+	job := p.Program(interpreter, script, strings.ReplaceAll(script, ".", "-"))
+	job.Env = append(job.Env, "TENON_API_URL="+p.Endpoints().Admin, "TENON_KEY="+newAdminKey(t, p))
+	if got := p.Run(job).OK(); got != want {
+		t.Errorf("%s printed\n%s\nwant\n%s", script, got, want)
+	}
 }
 
 // doBackendJob runs a script of testdata/sdk through a proxy that loses answers.

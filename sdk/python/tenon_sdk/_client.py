@@ -11,14 +11,18 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 from ._errors import BrokenStreamError, NoAnswerError, ReleaseError, TenonError
+from ._execution import gather, may_take_long
 from ._operations import Operations
 from ._transport import CallOptions
 from ._tree import LocalFile, in_batches, read_tree, select
 from .types import (
     AdminKeyRequest,
+    Execution,
+    ExecutionResult,
     KeyRequest,
     LogLine,
     NewKey,
+    OneOffExecution,
     Release,
     ReleaseEvent,
     ReleaseRequest,
@@ -138,6 +142,22 @@ class Tenon(Operations):
         for line in _reconnecting(open_stream):
             query.update(since=line["time"], tail=None)
             yield line
+
+    def exec(
+        self, tenant: str, body: OneOffExecution, **options: Unpack[CallOptions]
+    ) -> ExecutionResult:
+        """Runs code once, in an instance of its own."""
+        if may_take_long(body):
+            return gather(self.stream_exec(tenant, body, **options))
+        return super().exec(tenant, body, **options)
+
+    def exec_in_sandbox(
+        self, tenant: str, id: str, body: Execution, **options: Unpack[CallOptions]
+    ) -> ExecutionResult:
+        """Runs code in a sandbox."""
+        if may_take_long(body):
+            return gather(self.stream_exec_in_sandbox(tenant, id, body, **options))
+        return super().exec_in_sandbox(tenant, id, body, **options)
 
     def create_key(
         self, tenant: str, body: KeyRequest, **options: Unpack[CallOptions]

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { NoAnswerError, ReleaseError, TenonError } from './errors.js';
+import { gather, mayTakeLong } from './execution.js';
 import { Operations } from './operations.js';
 import { BrokenStreamError, type CallOptions } from './transport.js';
 import { inBatches, type LocalFile, readContent, readTree, select, type Tree } from './tree.js';
-import type { AdminKeyRequest, GetLogsQuery, KeyRequest, LogLine, NewKey, Release, ReleaseRequest, Selection } from './types.js';
+import type {
+  AdminKeyRequest, Execution, ExecutionResult, GetLogsQuery, KeyRequest, LogLine, NewKey, OneOffExecution, Release, ReleaseRequest, Selection,
+} from './types.js';
 import { zip } from './zip.js';
 
 /** A step of a deploy. */
@@ -78,6 +81,16 @@ export class Tenon extends Operations {
       query = { ...query, since: line.time, tail: undefined };
       yield line;
     }
+  }
+
+  /** Runs code once, in an instance of its own. */
+  override exec(tenant: string, body: OneOffExecution, options?: CallOptions): Promise<ExecutionResult> {
+    return mayTakeLong(body) ? gather(this.streamExec(tenant, body, options)) : super.exec(tenant, body, options);
+  }
+
+  /** Runs code in a sandbox. */
+  override execInSandbox(tenant: string, id: string, body: Execution, options?: CallOptions): Promise<ExecutionResult> {
+    return mayTakeLong(body) ? gather(this.streamExecInSandbox(tenant, id, body, options)) : super.execInSandbox(tenant, id, body, options);
   }
 
   override async createKey(tenant: string, body: KeyRequest, options?: CallOptions): Promise<NewKey> {
