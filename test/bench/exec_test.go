@@ -18,7 +18,9 @@ import (
 )
 
 // timeExecution posts an execution to a route of the tenant's. It must print 1.
-func timeExecution(t *testing.T, p *platform.Platform, n *platform.Tenant, path string, e wire.Execution) (time.Duration, map[string]string) {
+func timeExecution(
+	t *testing.T, p *platform.Platform, n *platform.Tenant, path string, e wire.Execution,
+) (time.Duration, map[string]string) {
 	var result wire.ExecutionResult
 	took := timed(func() { must(t, p.API().Call(t.Context(), http.MethodPost, n.Name, path, e, &result)) })
 	if result.ExitCode != 0 || result.Stdout != "1\n" {
