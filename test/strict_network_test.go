@@ -86,21 +86,28 @@ func serveUDP(t *testing.T, host string, port int, answer func([]byte) []byte) {
 // serveDNS answers for IPv4 addresses by name, and counts the queries.
 func serveDNS(t *testing.T, names map[string]string) *atomic.Int32 {
 	var queries atomic.Int32
-	serveUDP(t, platform.Nameserver, 53, func(query []byte) []byte {
+	serveDNSBy(t, func(name string) string {
 		queries.Add(1)
+		return names[name]
+	})
+	return &queries
+}
+
+// serveDNSBy asks addressOf about the name in every query.
+func serveDNSBy(t *testing.T, addressOf func(name string) string) {
+	serveUDP(t, platform.Nameserver, 53, func(query []byte) []byte {
 		var m dnsmessage.Message
 		if m.Unpack(query) != nil || len(m.Questions) != 1 {
 			return nil
 		}
 		m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
 		q := m.Questions[0]
-		if addr, err := netip.ParseAddr(names[q.Name.String()]); err == nil && q.Type == dnsmessage.TypeA {
+		if addr, err := netip.ParseAddr(addressOf(q.Name.String())); err == nil && q.Type == dnsmessage.TypeA {
 			m.Answers = []dnsmessage.Resource{{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: &dnsmessage.AResource{A: addr.As4()}}}
 		}
 		reply, _ := m.Pack()
 		return reply
 	})
-	return &queries
 }
 
 func TestStandaloneStrictNetworkReachesWhatIsAllowed(t *testing.T) {
@@ -159,7 +166,7 @@ func TestStandaloneStrictNetworkReachesWhatIsAllowed(t *testing.T) {
 		})
 		refused(shop, platform.PublicIPv4, platform.PrivateIPv4, "host.tenon.internal")
 		before := queries.Load()
-		shop.Expect(dialPath("tcp", "shop.example.test", port), "EAI_AGAIN")
+		shop.Expect(dialPath("tcp", "shop.example.test", port), "ENOTFOUND")
 		if queries.Load() != before {
 			t.Error("a query got through")
 		}

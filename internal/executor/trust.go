@@ -24,9 +24,10 @@ const (
 func trustVariables(startsLater bool) map[string]string {
 	variables := map[string]string{
 		"TENON_CA_FILE": caFile, "SSL_CERT_FILE": bundleFile, "REQUESTS_CA_BUNDLE": bundleFile, "CURL_CA_BUNDLE": bundleFile,
+		"NODE_EXTRA_CA_CERTS": bundleFile, // for the function's commands and children; see isReadAtStart
 	}
 	if startsLater {
-		variables["NODE_EXTRA_CA_CERTS"] = caFile
+		variables["NODE_EXTRA_CA_CERTS"] = caFile // which takes Node less time to read
 	}
 	return variables
 }

@@ -7,7 +7,6 @@ const tls = require("node:tls");
 /** @param {string} file */
 function trust(file) {
   const ca = fs.readFileSync(file, "utf8");
-  process.env.NODE_EXTRA_CA_CERTS ??= file; // for the processes that the function starts
   const { getCACertificates, setDefaultCACertificates } = Object(tls);
   if (setDefaultCACertificates) {
     setDefaultCACertificates([...getCACertificates("default"), ca]);
