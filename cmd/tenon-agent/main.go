@@ -89,7 +89,7 @@ func run(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
-		return workbench.Main(listener, "")
+		return workbench.Main(agent.UntilOutOfMemory(listener, os.DirFS("/sys/fs/cgroup")), "")
 	case len(args) == 1 && args[0] == "volume":
 		control, err := listenForController(ctx, agent.ControlPort)
 		if err != nil {

@@ -136,7 +136,7 @@ func (s *tenantState) bounded(version string) string {
 		version = plan.Digest(version, bounds)
 	}
 	if info := s.tenant.Info(); s.capabilities.Proxy && info.UsesNames() {
-		version = plan.Digest(version, "proxy", info.Egress.Ranges, info.Egress.Public)
+		version = plan.Digest(version, "proxy", info.Egress.Ranges, info.Egress.Public, info.HasCredentialForService())
 	}
 	if b, ok := s.opts.Backend.(backend.CPUBounder); ok && b.CPUBound(s.tenant) > 0 {
 		version = plan.Digest(version, b.CPUBound(s.tenant))

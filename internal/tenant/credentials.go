@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,3 +57,8 @@ func (info Info) HasCredentialFor(host string) bool {
 
 // UsesNames reports whether Tenon must know the names that the tenant's code connects to.
 func (info Info) UsesNames() bool { return len(info.Egress.Names) > 0 || len(info.Credentials) > 0 }
+
+// HasCredentialForService reports whether the tenant has a credential for a Kubernetes Service.
+func (info Info) HasCredentialForService() bool {
+	return slices.ContainsFunc(info.Credentials, func(c Credential) bool { return strings.HasSuffix(c.Host, ".cluster.local") })
+}

@@ -27,7 +27,7 @@ func (o *Options) gate(pod *corev1.Pod, inert bool, rules egress.Rules) {
 		return
 	}
 	variables := []corev1.EnvVar{{Name: agent.EnvCanary, Value: o.Gateway}}
-	if slices.ContainsFunc(rules.Ranges, mayOpenCanary) {
+	if !isNarrowed(pod) && slices.ContainsFunc(rules.Ranges, mayOpenCanary) {
 		variables = append(variables, corev1.EnvVar{Name: agent.EnvCanaryMayBeOpen, Value: "true"})
 	}
 	spec := &pod.Spec

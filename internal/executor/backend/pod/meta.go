@@ -95,6 +95,7 @@ func inherit(meta metav1.ObjectMeta, from ...metav1.Object) metav1.ObjectMeta {
 		delete(annotations, key)
 	}
 	delete(labels, labelVolume)
+	delete(labels, labelNarrowed) // which would take the pod out of its tenant's NetworkPolicy
 	maps.Copy(labels, meta.Labels)
 	meta.Labels, meta.Annotations = labels, annotations
 	return meta

@@ -13,19 +13,13 @@ import (
 
 // useProxy has a finished pod's HTTP and HTTPS go through the routers, if names or credentials call for that.
 func (o *Options) useProxy(pod *corev1.Pod, info tenant.Info) {
-	narrowed := pod.Labels[labelNarrowed] != ""
+	narrowed := isNarrowed(pod)
 	if !info.UsesNames() && !narrowed || pod.Labels[labelRole] == roleVolume {
 		return
 	}
-	// What a rule for a range opens is reached directly, as it is without a proxy.
 	direct := []string{"localhost", "127.0.0.1", "::1"}
-	for _, r := range info.Egress.Ranges {
-		if !narrowed && !r.Prefix.IsSingleIP() {
-			direct = append(direct, r.Prefix.String())
-		}
-	}
-	if !narrowed && info.Egress.AllowsDNS() {
-		direct = append(direct, ".svc", ".cluster.local")
+	if !narrowed {
+		direct = append(direct, reachedDirectly(info)...)
 	}
 	url := "http://127.0.0.1:" + strconv.Itoa(agent.GatewayPort)
 	variables := []corev1.EnvVar{{Name: "NODE_USE_ENV_PROXY", Value: "1"}}
@@ -43,4 +37,18 @@ func (o *Options) useProxy(pod *corev1.Pod, info tenant.Info) {
 	if pod.Labels[labelRole] == roleBuild {
 		o.reachRouters(pod, container(&pod.Spec, builderName), agent.BuildAudience)
 	}
+}
+
+// reachedDirectly returns the ranges that the tenant's rules open, and the domains of Services, which the routers would refuse.
+// The domains are left out if a Service has a credential, since only the proxy adds that.
+func reachedDirectly(info tenant.Info) (places []string) {
+	for _, r := range info.Egress.Ranges {
+		if !r.Prefix.IsSingleIP() {
+			places = append(places, r.Prefix.String())
+		}
+	}
+	if info.Egress.AllowsDNS() && !info.HasCredentialForService() {
+		places = append(places, ".svc", ".cluster.local")
+	}
+	return places
 }

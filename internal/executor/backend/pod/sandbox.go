@@ -90,6 +90,11 @@ func (o *Options) sandboxPod(name string, spec backend.SandboxSpec) (*corev1.Pod
 	return pod, nil
 }
 
+func isNarrowed(pod *corev1.Pod) bool {
+	_, has := pod.Labels[labelNarrowed]
+	return has
+}
+
 func (s *sandbox) Workbench() workbench.Client { return s.workbench }
 
 // Variables has none, since the pod's spec has them all.

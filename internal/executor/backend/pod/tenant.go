@@ -160,7 +160,7 @@ func (s *tenantState) prepare(ctx context.Context, pod *corev1.Pod, inert bool) 
 	if err := s.copyPullSecret(ctx); err != nil {
 		return err
 	}
-	if pod.Labels[labelNarrowed] != "" {
+	if isNarrowed(pod) {
 		s.hasNarrowed.Store(true)
 	}
 	return s.isolate(ctx)
