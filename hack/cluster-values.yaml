@@ -6,6 +6,7 @@ image:
 sharedRoutes: true
 router:
   lingerSeconds: 2
+  caConfigMap: test-hosts # which hack/cluster makes
   service:
     # Queues, limits and leases are each router's own, so a test that counts them must
     # stay with one. Tests of two routers call the pods.

@@ -48,7 +48,18 @@ func TestStandaloneTools(t *testing.T) {
 func clusterTools(t *testing.T, p *platform.Platform) {
 	var service corev1.Service
 	must(t, p.Kube().Get(t.Context(), client.ObjectKey{Namespace: platform.Home, Name: "mcp"}, &service))
-	tools(t, p, "http://"+service.Spec.ClusterIP+":8890/mcp")
+	url := "http://" + service.Spec.ClusterIP + ":8890/mcp"
+	shop, _ := tools(t, p, url)
+
+	shop.Annotate(v1.AnnotationExecTool, "true")
+	ask, key := mcpClient(p, url), shop.Key("coder", v1.RoleExec)
+	p.Eventually("the tool that runs code", func() error {
+		if got := ask(key); !strings.Contains(got.Stdout, "run_code") {
+			return fmt.Errorf("got %v", got)
+		}
+		return nil
+	})
+	ask(key, "run_code", `{"language": "python", "code": "print(6 * 7)"}`).OK("ok: ", `"stdout":"42\n"`)
 }
 
 // mcpClient runs the TypeScript SDK's, with a token and perhaps a tool and its arguments.

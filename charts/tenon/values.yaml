@@ -82,6 +82,9 @@ router:
   # -- A Secret of type kubernetes.io/tls. The routers then serve HTTPS alone, on the
   # Service's port 443, and pick up a renewed certificate by themselves.
   tlsSecret: ""
+  # -- A ConfigMap of more CA certificates, in PEM under any keys. The routers trust these
+  # too when they add a credential to a request. Restart them after a change.
+  caConfigMap: ""
   service:
     type: ClusterIP
     # -- ClientIP keeps each client with one router.

@@ -131,6 +131,9 @@ env:
   {{- if and ($values.webhooks).url (eq $name "controller") }}
   - {name: TENON_WEBHOOK_SECRET, valueFrom: {secretKeyRef: {name: {{ quote $values.webhooks.secret }}, key: secret}}}
   {{- end }}
+  {{- if $own.caConfigMap }}
+  - {name: SSL_CERT_DIR, value: "/etc/ssl/certs:/more-cas"}
+  {{- end }}
   {{- range $variable, $value := $values.otel }}
   - {name: {{ $variable }}, value: {{ quote $value }}}
   {{- end }}

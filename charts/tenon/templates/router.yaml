@@ -42,7 +42,13 @@ spec:
             {{- if $router.tlsSecret }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
+            {{- if $router.caConfigMap }}
+            - {name: more-cas, mountPath: /more-cas, readOnly: true}
+            {{- end }}
       volumes:
+        {{- with $router.caConfigMap }}
+        - {name: more-cas, configMap: {name: {{ quote . }}}}
+        {{- end }}
         - {name: tmp, emptyDir: {}}
         {{- with $router.tlsSecret }}
         - {name: tls, secret: {secretName: {{ quote . }}}}
