@@ -123,7 +123,9 @@ func (a *app) logsCommand() *cobra.Command {
 // loggedVersion returns the name under which a version's lines are kept, or "" if at is.
 // A log outlives its function, so that may be gone, as long as it has left lines.
 func (a *app) loggedVersion(ctx context.Context, function, at string) (string, error) {
-	if a.server.Direct {
+	if function == wire.ExecName {
+		return "", nil
+	} else if a.server.Direct {
 		return a.loggedVersionByAPI(ctx, function, at)
 	}
 	fn, err := a.functions().find(ctx, function)

@@ -26,7 +26,8 @@ type Packer struct {
 func (p *Packer) Add(line wire.ExportedLine) error {
 	stream := strings.TrimSuffix(line.Function+"/"+line.Stream, "/")
 	kind := strings.TrimPrefix(stream, line.Function)
-	if len(validation.IsDNS1123Subdomain(line.Function)) > 0 || kind != "" && kind != failures && kind != refusals {
+	isNamed := line.Function == wire.ExecName || len(validation.IsDNS1123Subdomain(line.Function)) == 0
+	if !isNamed || kind != "" && kind != failures && kind != refusals {
 		return fmt.Errorf("%.70q is no function's log", stream)
 	}
 	at := line.Time.UnixNano()

@@ -68,7 +68,8 @@ func inspect(pid int) (Process, bool) {
 	stat := string(data)
 	// The program's name comes first, in brackets, and may have spaces in it.
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if err != nil || len(fields) < 20 || fields[0] == "Z" {
+	// A process is a zombie once its first thread has ended, and has its files until the last has.
+	if err != nil || len(fields) < 20 || fields[0] == "Z" && fields[17] == "1" {
 		return Process{}, false
 	}
 	parent, err := strconv.Atoi(fields[1])
