@@ -155,7 +155,7 @@ type Detection struct {
 
 // A Style is a way in which code answers calls.
 //
-// +kubebuilder:validation:Enum="";fission;fetch;server;lambda;lambda-v1;program;static
+// +kubebuilder:validation:Enum="";fission;fetch;server;lambda;lambda-v1;program;static;workflow
 type Style string
 
 // The styles.
@@ -174,6 +174,8 @@ const (
 	StyleProgram Style = "program"
 	// StyleStatic is a site. Routers serve the files of its package, and it has no instances.
 	StyleStatic Style = "static"
+	// StyleWorkflow takes an input and steps. A call to it starts a run.
+	StyleWorkflow Style = "workflow"
 )
 
 // FunctionPackage is a package and an entry point in it.

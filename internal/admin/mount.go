@@ -23,6 +23,7 @@ var pathParameter = regexp.MustCompile(`\{(\w+)\}`)
 type contract struct {
 	parameters []*huma.Param     // apart from those of the path
 	takesBytes bool              // the request's body is any bytes
+	takes      reflect.Type      // of the request's body, if that is JSON
 	gives      []content         // the forms of a success; with none, that is a 204
 	headers    map[string]string // of a success, each with its meaning
 }
@@ -96,6 +97,8 @@ func (c contract) describe(op *huma.Operation, schemas huma.Registry) {
 	anyBytes := &huma.Schema{Type: huma.TypeString, Format: "binary"}
 	if c.takesBytes {
 		op.RequestBody = &huma.RequestBody{Content: map[string]*huma.MediaType{bytesType: {Schema: anyBytes}}}
+	} else if c.takes != nil {
+		op.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{jsonType: {Schema: schemas.Schema(c.takes, true, "")}}}
 	}
 
 	status := http.StatusNoContent

@@ -18,6 +18,7 @@ func (a api) addResources() {
 	a.addTimers()
 	a.addQueueTriggers()
 	a.addAsync()
+	a.addWorkflows()
 	a.addState()
 	a.addVolumes()
 	a.addTopics()

@@ -11,7 +11,12 @@ const (
 	KindLoad Kind = "load"
 	// KindTrial is a call that a release makes to try its code. It is not billed.
 	KindTrial Kind = "trial"
+	// KindRun delivers a run of a workflow. Only such a call has HeaderRun, and its sender keeps its time limits.
+	KindRun Kind = "run"
 )
+
+// HeaderRun tells a function that a call is a KindRun.
+const HeaderRun = "X-Fission-Run"
 
 // The headers of the answer to a KindLoad. Its status is a 2xx if the runtime is sure of the style, be it none.
 const (

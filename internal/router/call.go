@@ -237,6 +237,9 @@ func (rt *Router) forward(c *call, f *function, fn *spec, in *instance) (err err
 		Reply:   c.finishHeader,
 		Moved:   &c.moved,
 	}
+	if c.kind == invoke.KindRun { // Each of its steps has a timeout of its own.
+		out.Timeout, out.Idle = 0, 0
+	}
 	out.Screen = c.conceal
 	out.Once = c.internal && c.hops == 0 // a timer fires at most once, whatever its method
 	if !in.peer {
@@ -276,9 +279,11 @@ func (c *call) leaveInstance(in *instance) {
 	c.unanswered = nil
 }
 
-// isAsyncAttempt reports whether c delivers an async call, here or for another router.
+// isAsyncAttempt reports whether c delivers an async call or a run, here or for another router.
 // Its caller gives up only if the call may be delivered again.
-func (c *call) isAsyncAttempt() bool { return c.internal && c.r.Header[invoke.HeaderID] != nil }
+func (c *call) isAsyncAttempt() bool {
+	return c.internal && (c.kind == invoke.KindRun || c.r.Header[invoke.HeaderID] != nil)
+}
 
 // miss answers a request that is for no function.
 func (rt *Router) miss(c *call, otherMethod bool) {

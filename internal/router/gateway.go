@@ -24,6 +24,8 @@ const (
 	siblingResults   = "/results/"
 	siblingTopics    = "/topics/"
 	siblingState     = "/v1/state"
+	siblingWorkflows = "/workflows/"
+	siblingRuns      = "/runs"
 )
 
 // requestMemory is what a request for the store counts for, beside its body.
@@ -63,8 +65,12 @@ func (rt *Router) Gateway(identify func(http.ResponseWriter, *http.Request) *inv
 					rt.opts.Publish(w, r, s.tenant, path[len(siblingTopics):], c.depth)
 				}
 			})
+		case strings.HasPrefix(path, siblingWorkflows) || strings.HasPrefix(path, siblingRuns):
+			leaving := s.leaving.Load() || s.tenant.Paused() || rt.closing.Load()
+			s.admitWrite(c, func() { rt.opts.Workflows(w, r, s.tenant, *caller, leaving) })
 		default:
-			c.refuse(fail(noRoute, "below TENON_URL there are /functions/NAME, /results/ID, /topics/NAME and /v1/state/KEY"))
+			c.refuse(fail(noRoute,
+				"below TENON_URL there are /functions/NAME, /results/ID, /topics/NAME, /v1/state/KEY, /workflows/NAME/runs and /runs"))
 		}
 	})
 }

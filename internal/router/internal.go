@@ -61,6 +61,9 @@ func (rt *Router) serveInternal(w http.ResponseWriter, r *http.Request) {
 		namespace, name = rt.parseFunctionURL(c)
 	}
 	dropHeaders(r.Header, "x-fission-auth-", "x-fission-request-id")
+	if c.kind != invoke.KindRun { // A message's headers are its sender's to choose.
+		dropHeaders(r.Header, "x-fission-run")
+	}
 	c.depth = depthIn(r.Header)
 	switch {
 	case c.replayed:
@@ -116,8 +119,11 @@ func (rt *Router) parseFunctionURL(c *call) (namespace, name string) {
 // kindOf returns that of a path which package invoke has made, or "".
 func kindOf(path string) invoke.Kind {
 	first, _, more := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	if kind := invoke.Kind(first); more && (kind == invoke.KindCall || kind == invoke.KindLoad || kind == invoke.KindTrial) {
-		return kind
+	switch kind := invoke.Kind(first); kind {
+	case invoke.KindCall, invoke.KindLoad, invoke.KindTrial, invoke.KindRun:
+		if more {
+			return kind
+		}
 	}
 	return ""
 }

@@ -53,6 +53,8 @@ type Options struct {
 
 	Queue Queue
 	State StateAPI
+	// Workflows answers a request about the runs of workflows.
+	Workflows func(w http.ResponseWriter, r *http.Request, t *tenant.Tenant, caller invoke.Caller, leaving bool)
 	// Publish answers a request to add an event to a built-in topic.
 	Publish func(w http.ResponseWriter, r *http.Request, t *tenant.Tenant, topic string, depth int)
 	// AskDepths returns the other routers' answers to Depth. It is nil if there are none.

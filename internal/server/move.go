@@ -19,6 +19,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/tenant"
 	"github.com/tenon-faas/tenon/internal/tenant/view"
 	"github.com/tenon-faas/tenon/internal/trigger/async"
+	"github.com/tenon-faas/tenon/internal/trigger/workflow"
 	"github.com/tenon-faas/tenon/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (n *Node) newImporter(o ControllerOptions) *importer.Importer {
 		Client: n.opts.Client, Store: n.Store, Archives: n.Archives, Volumes: n.Volumes,
 		NewSpool: func() (importer.Spool, error) { return n.Archives.NewLargeSpool() },
 		Limits:   n.opts.Limits, CountsObjects: o.Storage != nil,
-		RestoreCall: async.Restore, UseOwnImages: n.useOwnImages, AwaitSeen: n.awaitSeen,
+		RestoreCall: async.Restore, RestoreRun: workflow.Restore, UseOwnImages: n.useOwnImages, AwaitSeen: n.awaitSeen,
 	}}
 }
 

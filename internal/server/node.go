@@ -36,6 +36,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/tenant/keys"
 	"github.com/tenon-faas/tenon/internal/tenant/view"
 	"github.com/tenon-faas/tenon/internal/trigger/async"
+	"github.com/tenon-faas/tenon/internal/trigger/workflow"
 	"github.com/tenon-faas/tenon/internal/usage"
 )
 
@@ -99,13 +100,14 @@ type Node struct {
 	// endRunners returns once the runners have ended. It is set before ready is closed.
 	endRunners func()
 	// What the halves add to while the node is put together.
-	tenancy  tenant.Options
-	routing  routing.Options
-	api      map[string]http.Handler       // as admin.Options.Routes
-	holders  []func(string) map[string]int // count what is held for a tenant outside the subscribers
-	runners  []func(context.Context) error // started once the node is ready; they end at Resign
-	flushing []func(context.Context) error // likewise, but they go on after Resign
-	flushers []func(context.Context) error // called once the tenants have ended
+	tenancy   tenant.Options
+	routing   routing.Options
+	api       map[string]http.Handler // as admin.Options.Routes
+	workflows *workflow.Engine
+	holders   []func(string) map[string]int // count what is held for a tenant outside the subscribers
+	runners   []func(context.Context) error // started once the node is ready; they end at Resign
+	flushing  []func(context.Context) error // likewise, but they go on after Resign
+	flushers  []func(context.Context) error // called once the tenants have ended
 }
 
 // New puts a node together. It starts nothing.

@@ -49,7 +49,8 @@ func (n *Node) addRouter(o RouterOptions) error {
 		Bodies:        &share.Pool{Total: min(machine.Memory().Total/16, 256<<20)},
 
 		Hub: n.hub, Routes: n.routes, Keys: n.Keys, Executor: o.Executor, Holder: o.Holder, Key: n.opts.Key,
-		Queue: n.Async, State: n.serveState, Publish: n.publish, AskDepths: o.AskDepths, Meter: n.meter,
+		Queue: n.Async, Workflows: n.workflows.ServeFunction,
+		State: n.serveState, Publish: n.publish, AskDepths: o.AskDepths, Meter: n.meter,
 		Sites: n.newSiteCache(o), Tracer: o.Tracer, Log: n.opts.Log,
 
 		QueueLimit: o.QueueLimit, QueueTimeout: o.QueueTimeout, DrainTimeout: n.opts.DrainTimeout,

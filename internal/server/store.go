@@ -42,6 +42,7 @@ func (n *Node) addStore() (err error) {
 	}
 	if n.opts.Webhooks.URL != "" {
 		opts.DeadLetterWebhook = n.deadLetterWebhook
+		opts.FailedRunWebhook = func(t store.Tenant, r store.Run) store.Webhook { return n.outbox.RunFailed(t, r) }
 	}
 	if n.Store, err = store.New(opts); err != nil {
 		return err

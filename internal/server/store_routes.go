@@ -14,10 +14,11 @@ import (
 	"github.com/tenon-faas/tenon/internal/tenant"
 )
 
-// addStoreRoutes adds the admin API's routes to state, async calls and topics, and the export, which needs those and the logs'.
+// addStoreRoutes adds the admin API's routes to state, async calls, runs and topics, and the export, which needs those and the logs'.
 func (n *Node) addStoreRoutes() {
 	routes := state.Routes(n.Store, n.opts.Client)
 	maps.Copy(routes, n.Async.Routes())
+	maps.Copy(routes, n.workflows.Routes())
 	maps.Copy(routes, topics.Routes(n.Store))
 	maps.Copy(routes, n.exportParts().Routes())
 	for pattern, h := range routes {

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/trigger"
 	"github.com/tenon-faas/tenon/internal/trigger/async"
 	"github.com/tenon-faas/tenon/internal/trigger/queue"
+	"github.com/tenon-faas/tenon/internal/trigger/workflow"
 )
 
 // TriggerConfig is the operator's part of the triggers.
@@ -31,9 +33,13 @@ func (c *TriggerConfig) Flags(flags *pflag.FlagSet) {
 	c.Queues.Flags(flags)
 }
 
-// addAsync adds the queue of async calls. Only a node with a router delivers them.
+// addAsync adds the queue of async calls, and workflows. Only a node with a router delivers them.
 func (n *Node) addAsync() {
-	opts := async.Options{Store: n.Store, Log: n.opts.Log}
+	n.workflows = workflow.New(workflow.Options{
+		Store: n.Store, Hub: n.hub, Tenants: lazyManager{n}, Functions: n.functions.ForDeliveries(),
+		Wake: func(t store.Tenant, function string, after time.Duration) { n.Async.WakeRuns(t, function, after) },
+	})
+	opts := async.Options{Store: n.Store, ClaimRuns: n.workflows.Claim, Log: n.opts.Log}
 	if n.Store == nil || n.opts.Router == nil {
 		n.Async = async.New(opts)
 		return
@@ -49,7 +55,7 @@ func (n *Node) addAsync() {
 	n.Metrics.MustRegister(n.Async.Collector())
 }
 
-// awaitedVersions returns the versions of a function that async calls wait for, which release.Keeper must not delete.
+// awaitedVersions returns the versions of a function that async calls and runs wait for, which release.Keeper must not delete.
 func (n *Node) awaitedVersions(ctx context.Context, t *tenant.Tenant, function string) ([]string, error) {
 	return n.Async.AwaitedVersions(ctx, store.Of(t), function)
 }

@@ -6,11 +6,14 @@ import (
 	"time"
 )
 
-// ErrClaimLost says that a call has been settled or claimed again, since the caller claimed it.
-var ErrClaimLost = errors.New("the claim on the call has been lost")
+// ErrClaimLost says that a call or a run has been settled or claimed again, since the caller claimed it.
+var ErrClaimLost = errors.New("the claim has been lost")
 
 // Now returns the database's time, as reckoned from the start of a claimed call's lease. It is never behind.
 func (c Call) Now() time.Time { return c.leased.Add(time.Since(c.asked)) }
+
+// LeaseLeft returns how long a claimed call stays its claimant's.
+func (c Call) LeaseLeft() time.Duration { return c.Due.Sub(c.Now()) }
 
 // lease begins a call's lease.
 func (x *tx) lease(c *Call, length time.Duration) {

@@ -11,20 +11,21 @@ import (
 // counters are a tenant's running totals. They are kept beside its rows, so that no check of a limit has to count those.
 type counters struct {
 	backlog, results, dead, callBytes, keys, stateBytes, events, logBytes int64
-	webhooks, requests, requestBytes, auditEntries                        int64
+	webhooks, requests, requestBytes, auditEntries, runs, endedRuns       int64
 	// retired is the highest version that a key had in any keyspace that has been forgotten.
 	retired int64
 }
 
 const (
-	counterColumns    = `backlog, results, dead, call_bytes, keys, state_bytes, events, retired, webhooks, requests, request_bytes`
+	counterColumns = `backlog, results, dead, call_bytes, keys, state_bytes, events, retired, ` +
+		`webhooks, requests, request_bytes, runs, ended_runs`
 	logCounterColumns = `log_bytes, audit_entries`
 )
 
 func (c *counters) columns() []any {
 	return []any{
 		&c.backlog, &c.results, &c.dead, &c.callBytes, &c.keys, &c.stateBytes, &c.events, &c.retired,
-		&c.webhooks, &c.requests, &c.requestBytes,
+		&c.webhooks, &c.requests, &c.requestBytes, &c.runs, &c.endedRuns,
 	}
 }
 

@@ -91,11 +91,14 @@ func (s *Store) prepare(ctx context.Context) error {
 		return err
 	}
 	if s.opts.Sole {
-		// No other process can be running these calls, so they are due at once.
+		// No other process can be running these calls and runs, so they are due at once.
 		const running = `uid IN (SELECT uid FROM tenants) AND state = 'running' AND state <> 'queued'`
 		const release = `UPDATE calls SET due = accepted WHERE ` + running + `;
 			UPDATE lanes SET due = 0 WHERE (uid, function) IN (SELECT uid, function FROM calls WHERE ` + running + `)`
-		if _, err := tx.ExecContext(ctx, release); err != nil {
+		const runningRuns = `uid IN (SELECT uid FROM tenants) AND state = 'running' AND state <> 'waiting'`
+		const releaseRuns = `UPDATE runs SET due = started WHERE ` + runningRuns + `;
+			UPDATE lanes SET due = 0 WHERE (uid, function) IN (SELECT uid, '` + RunLanePrefix + `' || function FROM runs WHERE ` + runningRuns + `)`
+		if _, err := tx.ExecContext(ctx, release+";"+releaseRuns); err != nil {
 			return err
 		}
 	}

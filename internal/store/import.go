@@ -14,7 +14,7 @@ const sealOverhead = 28
 // ErrOccupied says that a row of an import has met another in its place.
 var ErrOccupied = errors.New("is there already, with other content")
 
-// A Row is what an export has read and Import writes: a Call, an Entry, an Event, a Position, a LogBlock or UsedVersions.
+// A Row is what an export has read and Import writes: a Call, a WholeRun, an Entry, an Event, a Position, a LogBlock or UsedVersions.
 type Row interface {
 	// demand returns what the row counts for in its tenant's limits.
 	demand() Demand
@@ -24,7 +24,7 @@ type Row interface {
 
 // A Demand is what rows count for in a tenant's limits.
 type Demand struct {
-	backlog, queueBytes, keys, stateBytes int64
+	backlog, runs, queueBytes, keys, stateBytes int64
 	// content is about how many bytes the rows have, whether or not a limit counts them.
 	content int64
 }
@@ -33,6 +33,7 @@ type Demand struct {
 func (d *Demand) Add(r Row) {
 	more := r.demand()
 	d.backlog += more.backlog
+	d.runs += more.runs
 	d.queueBytes += more.queueBytes
 	d.keys += more.keys
 	d.stateBytes += more.stateBytes
@@ -48,8 +49,10 @@ func (d *Demand) Check(t Tenant, stores map[string]int) error {
 	switch {
 	case exceeds(d.backlog, "backlog", float64(limits.MaxBacklog)):
 		return overLimit("max-backlog", "its waiting calls would pass the tenant's limit of %d", limits.MaxBacklog.Int())
+	case exceeds(d.runs, "runs", float64(limits.MaxRuns)):
+		return overLimit("max-runs", "its runs would pass the tenant's limit of %d", limits.MaxRuns.Int())
 	case exceeds(d.queueBytes, "queueBytes", float64(limits.MaxQueueBytes)):
-		return overLimit("max-queue-bytes", "its calls and events would pass the tenant's limit of %v", limits.MaxQueueBytes.Size())
+		return overLimit("max-queue-bytes", "its calls, runs and events would pass the tenant's limit of %v", limits.MaxQueueBytes.Size())
 	case exceeds(d.keys, "stateKeys", float64(limits.MaxStateKeys)):
 		return overLimit("max-state-keys", "its state would pass the tenant's limit of %d keys", limits.MaxStateKeys.Int())
 	case exceeds(d.stateBytes, "stateBytes", float64(limits.MaxStateBytes)):

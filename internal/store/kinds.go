@@ -2,6 +2,8 @@ package store
 
 import (
 	"math"
+
+	"github.com/tenon-faas/tenon/internal/wire"
 )
 
 // A kind is one kind of thing that the store keeps for a tenant. Counting, sweeping and erasing go through the list of
@@ -24,7 +26,7 @@ type kind struct {
 }
 
 func kinds() []kind {
-	return []kind{callKind(), stateKind(), topicKind(), logKind(), webhookKind(), requestKind(), auditKind()}
+	return []kind{callKind(), runKind(), stateKind(), topicKind(), logKind(), webhookKind(), requestKind(), auditKind()}
 }
 
 func callKind() kind {
@@ -46,6 +48,22 @@ func callKind() kind {
 			return x.removeCalls("")
 		},
 		movesAs: []Row{Call{}},
+	}
+}
+
+// runKind counts no bytes, since those of runs are counted with those of calls. Runs are kept for as long as dead letters.
+func runKind() kind {
+	return kind{
+		tables: []string{"runs", "journal"},
+		count:  func(c *counters) map[string]int64 { return map[string]int64{"runs": c.runs, "endedRuns": c.endedRuns} },
+		sweep: func(x *tx, keep Retention) (n int) {
+			for _, state := range []wire.RunState{wire.RunSucceeded, wire.RunFailed, wire.RunCancelled} {
+				n += x.removeEndedRuns(state, x.now.Add(-keep.DeadLetters))
+			}
+			return n
+		},
+		erase:   func(x *tx) int { return x.removeRuns("") },
+		movesAs: []Row{WholeRun{}},
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A Lane is a function that has calls queued or running.
+// A Lane is a function that has calls queued or running. Its runs have another, whose Function begins with RunLanePrefix.
 type Lane struct {
 	Tenant   Tenant
 	Function string

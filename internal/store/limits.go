@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon-faas/tenon/internal/base/share"
 	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/wire"
 )
 
 // rowOverhead is about what a row and its indexes take beside its content.
@@ -79,8 +80,13 @@ func (x *tx) checkOutsideBytes(more int) error {
 	}, x.removeResults)
 }
 
-// removeResults deletes a page of the oldest results.
-func (x *tx) removeResults() int { return x.removeEnded(Succeeded, x.now) }
+// removeResults deletes a page of the oldest results, or with none left, of the oldest runs that have succeeded.
+func (x *tx) removeResults() int {
+	if n := x.removeEnded(Succeeded, x.now); n > 0 {
+		return n
+	}
+	return x.removeEndedRuns(wire.RunSucceeded, x.now)
+}
 
 // withRoom returns what check does. While that refuses, it first has makeRoom delete what is
 // least needed, but only so often, since other tenants' writes wait.

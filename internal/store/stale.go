@@ -15,6 +15,8 @@ const (
 	hasStaleData = `
 		results > 0 AND EXISTS (SELECT 1 FROM calls WHERE uid = t.uid AND state = 'succeeded' AND state <> 'queued' AND ended <= $2) OR
 		dead > 0 AND EXISTS (SELECT 1 FROM calls WHERE uid = t.uid AND state = 'failed' AND state <> 'queued' AND ended <= $3) OR
+		ended_runs > 0 AND EXISTS (SELECT 1 FROM runs
+			WHERE uid = t.uid AND state IN ('succeeded', 'failed', 'cancelled') AND state <> 'waiting' AND ended <= $3) OR
 		keys > 0 AND EXISTS (SELECT 1 FROM entries WHERE uid = t.uid AND expires > 0 AND expires <= $4) OR
 		keys > 0 AND EXISTS (SELECT 1 FROM keyspaces WHERE uid = t.uid AND purged > 0) OR
 		events > 0 AND EXISTS (SELECT 1 FROM events WHERE uid = t.uid AND published <= $5) OR

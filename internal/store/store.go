@@ -1,4 +1,4 @@
-// Package store keeps tenants' async calls, state, topics, logs, usage, webhooks and audit trail in SQLite or PostgreSQL.
+// Package store keeps tenants' async calls, runs, state, topics, logs, usage, webhooks and audit trail in SQLite or PostgreSQL.
 //
 // What a method has acknowledged is on disk. Every row has its tenant's UID, and what
 // a tenant wrote is encrypted under its key. Any number of processes may share a
@@ -11,6 +11,7 @@
 //   - write.go commits writes in groups, tx.go is one transaction, and counters.go has what each write locks.
 //   - failure.go tells a bad statement from an outage.
 //   - calls.go, lanes.go and claims.go are the queue of async calls, and ended.go has results and dead letters.
+//   - runs.go and journal.go have the runs of workflows, whose lanes are beside those of calls.
 //   - entries.go, keyspaces.go and key_pages.go have state; topics.go, cursors.go and listen.go have events.
 //   - webhooks.go has what is yet to be sent to the operator, and requests.go the requests that may be repeated.
 //   - logs.go, usage.go and audit.go have a writer of their own, so that they hold up no call.
@@ -73,7 +74,9 @@ type Options struct {
 	Key func(Tenant) (cipher.Block, error)
 	// DeadLetterWebhook, if set, returns the webhook that is committed with a dead letter.
 	DeadLetterWebhook func(Tenant, Call) Webhook
-	Log               *slog.Logger
+	// FailedRunWebhook is the same for a run that fails.
+	FailedRunWebhook func(Tenant, Run) Webhook
+	Log              *slog.Logger
 }
 
 // A Store works while Run does. A nil Store answers everything with ErrNone.

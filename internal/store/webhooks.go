@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// MaxWebhooks bounds one tenant's webhooks. Those of dead letters, which can come in floods, get only half.
+	// MaxWebhooks bounds one tenant's webhooks. Those of dead letters and failed runs, which can come in floods, get only half.
 	MaxWebhooks = 10_000
 	// never is the due time of a webhook that gets no further attempt.
 	never int64 = math.MaxInt64
@@ -53,20 +53,30 @@ func (s *Store) writeWithWebhook(ctx context.Context, t Tenant, size int, w Webh
 		if err := apply(x); err != nil {
 			return err
 		}
-		full = x.webhooks >= bound
-		if !full {
-			x.webhooks += x.exec(`INSERT INTO webhooks (uid, id, due, expires, kept, payload) VALUES ($1, $2, $3, $4, $5, $6)
-				ON CONFLICT DO NOTHING`, t.UID, w.ID, millis(x.now), millis(x.now.Add(w.Lifetime)), millis(x.now.Add(w.Unique)), w.Payload)
-		}
+		full = !x.addWebhook(w, bound)
 		return nil
 	})
 	if err == nil && full {
-		s.droppedWebhooks.Add(1)
-		s.warnOfDrop.Do(func() {
-			s.opts.Log.Warn("a webhook was dropped, since its tenant has too many waiting", "tenant", t.Name)
-		})
+		s.noteDroppedWebhook(t)
 	}
 	return err
+}
+
+// addWebhook stores an encrypted webhook, and reports whether the tenant had fewer than bound, and so room for it.
+func (x *tx) addWebhook(w Webhook, bound int64) bool {
+	if x.webhooks >= bound {
+		return false
+	}
+	x.webhooks += x.exec(`INSERT INTO webhooks (uid, id, due, expires, kept, payload) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT DO NOTHING`, x.tenant.UID, w.ID, millis(x.now), millis(x.now.Add(w.Lifetime)), millis(x.now.Add(w.Unique)), w.Payload)
+	return true
+}
+
+func (s *Store) noteDroppedWebhook(t Tenant) {
+	s.droppedWebhooks.Add(1)
+	s.warnOfDrop.Do(func() {
+		s.opts.Log.Warn("a webhook was dropped, since its tenant has too many waiting", "tenant", t.Name)
+	})
 }
 
 // DroppedWebhooks counts those that this process has dropped, at a tenant's bound or at the end of their lifetime.

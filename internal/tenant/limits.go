@@ -15,7 +15,7 @@ type Limits struct {
 	MaxInstances, MaxWarm, MaxInflight, RateLimit, MaxObjects, MaxArchiveBytes Limit
 	MaxBacklog, MaxQueueBytes, MaxDeliveries, MaxStateKeys, MaxStateBytes      Limit
 	MaxMonthlyCalls, MaxLogBytes, MaxCPU                                       Limit
-	MaxBuildMemory, MaxBuildScratch, MaxVolumeBytes                            Limit
+	MaxBuildMemory, MaxBuildScratch, MaxVolumeBytes, MaxRuns                   Limit
 
 	Bounds
 }
@@ -83,13 +83,18 @@ func (l *Limits) Table() []Setting {
 			Past:   "429",
 		},
 		{
+			Name: "max-runs", Limit: &l.MaxRuns, kind: "int", Default: "100000",
+			Limits: "runs of workflows that have not ended",
+			Past:   "Starting one gets 429",
+		},
+		{
 			Name: "max-queue-bytes", Limit: &l.MaxQueueBytes, kind: "size", Default: "1Gi",
-			Limits: "async calls, results, dead letters and events together, where 0 means 8Gi",
+			Limits: "async calls, results, dead letters, runs and events together, where 0 means 8Gi",
 			Past:   "The oldest results make room; then 429",
 		},
 		{
 			Name: "max-deliveries", Limit: &l.MaxDeliveries, kind: "int", Default: "0",
-			Limits: "async calls running at a time in each router, and messages for each trigger, where 0 means 20",
+			Limits: "async calls and runs running at a time in each router, and messages for each trigger, where 0 means 20",
 			Past:   "They wait",
 		},
 		{

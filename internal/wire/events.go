@@ -14,13 +14,14 @@ const (
 const (
 	EventReleaseEnded = "release.ended"
 	EventCallDead     = "call.dead"
+	EventRunFailed    = "run.failed"
 	EventQuotaMet     = "quota.met"
 	EventTenantFailed = "tenant.failed"
 )
 
 // A Webhook is the body that tells of an event.
 type Webhook[T any] struct {
-	Type      string    `json:"type" enum:"release.ended,call.dead,quota.met,tenant.failed"`
+	Type      string    `json:"type" enum:"release.ended,call.dead,run.failed,quota.met,tenant.failed"`
 	Timestamp time.Time `json:"timestamp" doc:"When it happened, which may be long before it is delivered"`
 	Tenant    string    `json:"tenant"`
 	TenantUID string    `json:"tenantUid" doc:"Tells the tenant from any other that has had its name"`

@@ -6,7 +6,7 @@ type Settings struct {
 	Secrets      []string           `json:"secrets,omitempty" maxItems:"100" doc:"Secrets to add, whose values become variables and files"`
 	UnsetSecrets []string           `json:"unsetSecrets,omitempty" maxItems:"100" doc:"Secrets to take away"`
 
-	Style *string `json:"style,omitempty" enum:",fission,fetch,server,lambda,lambda-v1,program,static" doc:"How to call the code"`
+	Style *string `json:"style,omitempty" enum:",fission,fetch,server,lambda,lambda-v1,program,static,workflow" doc:"How to call the code"`
 
 	Command        *string `json:"command,omitempty" maxLength:"4096" doc:"A line for the shell that listens on $PORT. It makes a program"`
 	ReleaseCommand *string `json:"releaseCommand,omitempty" maxLength:"4096" doc:"Runs once before new code takes calls"`

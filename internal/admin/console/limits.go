@@ -29,7 +29,7 @@ func (c *Console) limits(ctx context.Context, t *tenant.Tenant, page *tenantPage
 	}
 	for limit, kind := range map[string]string{
 		"max-objects": "objects", "max-archive-bytes": "archiveBytes", "max-backlog": "backlog", "max-queue-bytes": "queueBytes",
-		"max-state-keys": "stateKeys", "max-state-bytes": "stateBytes", "max-log-bytes": "savedLogBytes",
+		"max-state-keys": "stateKeys", "max-state-bytes": "stateBytes", "max-log-bytes": "savedLogBytes", "max-runs": "runs",
 	} {
 		if n, counted := page.Stores[kind]; counted && page.Stores["uncounted"] == 0 {
 			used[limit] = float64(n)

@@ -48,7 +48,7 @@ func New(opts Options) http.Handler {
 	data := map[string]http.Handler{specfile.VolumesRoute: opts.Routes[VolumePattern]}
 	for _, route := range []string{
 		specfile.CallsRoute, specfile.SecretCallsRoute, specfile.StateRoute, specfile.EventsRoute,
-		specfile.PositionsRoute, specfile.LogsRoute, specfile.InventoryRoute,
+		specfile.PositionsRoute, specfile.LogsRoute, specfile.InventoryRoute, specfile.RunsRoute,
 	} {
 		data[route] = opts.Routes[tenantRoutes+route]
 	}

@@ -173,12 +173,20 @@ func (j *job) checkRows(ctx context.Context, found *survey) error {
 			}
 		case store.Call:
 			counted = map[store.State]string{store.Queued: "backlog", store.Succeeded: "results", store.Failed: "deadLetters"}[row.State]
+		case store.WholeRun:
+			counted = "runs"
+			if row.State.Ended() {
+				counted = "endedRuns"
+			}
+			if err := j.surveyRun(ctx, row.Run, found); err != nil {
+				return err
+			}
 		}
 		if counted == "" {
 			return ctx.Err()
 		}
 		if j.Store == nil {
-			return wire.Problemf(http.StatusNotImplemented, "the export has state, async calls or topics, and %v", store.ErrNone)
+			return wire.Problemf(http.StatusNotImplemented, "the export has state, async calls, runs or topics, and %v", store.ErrNone)
 		}
 		j.report.Counts[counted]++
 		demand.Add(row)
@@ -187,6 +195,20 @@ func (j *job) checkRows(ctx context.Context, found *survey) error {
 		}
 		return ctx.Err()
 	})
+}
+
+// surveyRun notes a conflict if the tenant has another run under the same id.
+func (j *job) surveyRun(ctx context.Context, run store.Run, found *survey) error {
+	if found.stores["runs"]+found.stores["endedRuns"] == 0 {
+		return nil
+	}
+	other, err := j.Store.FindRun(ctx, j.tenant, store.RunRef{Function: run.Function, ID: run.ID})
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err == nil && other.Key != run.Key {
+		found.conflicts[fmt.Sprintf("run %q", run.Function+"/"+run.ID)] = true
+	}
+	return err
 }
 
 func (j *job) checkObjects(found *survey) error {

@@ -60,6 +60,8 @@ type Options struct {
 	Limits tenant.Limits
 	// CountsObjects says that max-objects has an effect.
 	CountsObjects bool
+	// RestoreRun returns an exported run as the store takes it.
+	RestoreRun func(wire.ExportedRun) (store.WholeRun, error)
 	// RestoreCall returns an exported call as the store takes it.
 	RestoreCall func(wire.ExportedCall) (c store.Call, lacksCredentials bool, err error)
 	// UseOwnImages gives env this server's images, if it has another server's for a built-in runtime.

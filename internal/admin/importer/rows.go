@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// maxLine is ample for the largest call, value or event in Base64.
-	maxLine = 16 << 20
+	// maxLine is ample for the largest run, and for any call, value or event in Base64.
+	maxLine = 32 << 20
 	// maxPayload is the most that a value of state or an event can have.
 	maxPayload = 1 << 20
 	// maxNumber leaves a key's version and an event's number room to grow.
@@ -71,7 +71,8 @@ func eachLine[T any](from *source, path string, visit func(T) error) error {
 // eachRow passes on the export's data as the store takes it. It runs twice: to check it all, and then to write it.
 // Only the second time do the objects have their UIDs.
 func (j *job) eachRow(visit func(store.Row) error) error {
-	for _, each := range []func(func(store.Row) error) error{j.eachEntry, j.eachEvent, j.eachPosition, j.eachCall, j.eachLogBlock} {
+	parts := []func(func(store.Row) error) error{j.eachEntry, j.eachEvent, j.eachPosition, j.eachCall, j.eachRun, j.eachLogBlock}
+	for _, each := range parts {
 		if err := each(visit); err != nil {
 			return err
 		}
@@ -146,7 +147,7 @@ func (j *job) eachCall(visit func(store.Row) error) error {
 		if e := exported.Envelope; e != nil {
 			e.Namespace = j.name
 			e.ReplyTopic = j.topic(e.ReplyTopic)
-			e.FunctionVersionUID = string(j.versionUID(e))
+			e.FunctionVersionUID = j.versionUID(e.FunctionVersion, e.FunctionVersionUID)
 		}
 		c, lacksCredentials, err := j.RestoreCall(exported)
 		if err != nil {
@@ -157,15 +158,26 @@ func (j *job) eachCall(visit func(store.Row) error) error {
 	})
 }
 
-// versionUID returns the UID that a call's version has now. A call for one that had
-// been deleted keeps its own, so that no later version of that name gets the call.
-func (j *job) versionUID(e *wire.Envelope) types.UID {
-	name, old := objectName{"FunctionVersion", e.FunctionVersion}, types.UID(e.FunctionVersionUID)
+func (j *job) eachRun(visit func(store.Row) error) error {
+	return eachLine(j.source, specfile.RunsFile, func(exported wire.ExportedRun) error {
+		exported.VersionUID = j.versionUID(exported.Version, exported.VersionUID)
+		run, err := j.RestoreRun(exported)
+		if err != nil {
+			return badLine("%v", err)
+		}
+		return visit(run)
+	})
+}
+
+// versionUID returns the UID that the version of a call or a run has now. One whose version had
+// been deleted keeps the old UID, so that no later version of that name gets it.
+func (j *job) versionUID(version, old string) string {
+	name := objectName{"FunctionVersion", version}
 	origin, known := j.specs.origins[name]
-	if j.uids[name] == "" || known && old != "" && old != origin.UID {
+	if j.uids[name] == "" || known && old != "" && old != string(origin.UID) {
 		return old
 	}
-	return j.uids[name]
+	return string(j.uids[name])
 }
 
 func (j *job) eachLogBlock(visit func(store.Row) error) error {

@@ -34,7 +34,7 @@ func (s State) Previous(fn *v1.Function) (previous *v1.FunctionVersion) {
 
 // Users are whatever in a namespace can name a version.
 type Users struct {
-	// Awaited are the versions that async calls and dead letters were accepted for.
+	// Awaited are the versions that async calls and dead letters were accepted for, and those of runs.
 	Awaited []string
 
 	Aliases  []*v1.FunctionAlias

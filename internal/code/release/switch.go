@@ -77,7 +77,7 @@ func (r *run) switchOver(ctx context.Context, edit functionEdit) (fn *v1.Functio
 // pinned returns fn with the code and settings of v, which has passed its trial.
 func (r *run) pinned(fn *v1.Function, v *v1.FunctionVersion) *v1.Function {
 	at := catalog.At(fn, v).DeepCopy()
-	markApp(&at.ObjectMeta, IsApp(r.status.Style))
+	markApp(&at.ObjectMeta, IsApp(r.status.Style) || r.status.Style == v1.StyleWorkflow) // Runs share instances, as an app's calls do.
 	return at
 }
 

@@ -18,6 +18,7 @@ const (
 	CallsRoute = "/async"
 	// SecretCallsRoute is CallsRoute with the callers' credentials.
 	SecretCallsRoute = "/export/calls"
+	RunsRoute        = "/export/runs"
 	StateRoute       = "/state"
 	EventsRoute      = "/topic-events"
 	PositionsRoute   = "/positions"
@@ -32,6 +33,7 @@ const (
 	OriginsFile   = "data/objects.jsonl"
 	ReleasesFile  = "data/releases.jsonl"
 	CallsFile     = "data/async.jsonl"
+	RunsFile      = "data/runs.jsonl"
 	StateFile     = "data/state.jsonl"
 	EventsFile    = "data/topics.jsonl"
 	PositionsFile = "data/positions.jsonl"
@@ -59,6 +61,7 @@ func (e *Export) saveData(ctx context.Context) error {
 	files := []dataFile{
 		{OriginsFile, e.writeOrigins}, {ReleasesFile, e.writeReleases}, {CallsFile, copyOf(calls)}, {StateFile, copyOf(StateRoute)},
 		{EventsFile, copyOf(EventsRoute)}, {PositionsFile, copyOf(PositionsRoute)}, {LogsFile, copyOf(LogsRoute)},
+		{RunsFile, copyOf(RunsRoute)},
 	}
 	for _, name := range e.Manifest.Inventory.Volumes {
 		files = append(files, dataFile{VolumeFile(name), copyOf(VolumesRoute + name)})

@@ -7,6 +7,7 @@
 //
 // envelope.go is what is stored, lanes.go claims, lease.go keeps a claim, deliver.go makes an attempt, verdict.go
 // decides what follows it, destination.go passes the result on, and report.go and routes.go show calls to people.
+// runs.go lets the runs of workflows have lanes too.
 package async
 
 import (
@@ -35,6 +36,8 @@ type Options struct {
 	Functions *invoke.Client
 	// Served returns a tenant that the router takes calls for, and its functions, or nil.
 	Served func(namespace string) (*tenant.Tenant, *catalog.Catalog)
+	// ClaimRuns claims up to n of the runs in a lane, and returns when the next is due, or the zero time.
+	ClaimRuns func(lane Lane, n int) (_ []Delivery, next time.Time)
 	// Deliveries are what all tenants share.
 	Deliveries *share.Pool
 	Log        *slog.Logger

@@ -24,7 +24,7 @@ const (
 
 // deliver makes one attempt at a claimed call, and records it.
 func (s *tenantState) deliver(ctx context.Context, c store.Call) {
-	leased, release := keepLease(ctx, c, s.renew)
+	leased, release := KeepLease(ctx, c, s.renew)
 	defer release()
 	e := decode[Envelope](c.Request)
 	var request *http.Request
@@ -81,10 +81,15 @@ func (s *tenantState) attempt(request *http.Request, e *Envelope) outcome {
 		out, err = readOutcome(response, e.replyLimit())
 	}
 	if err != nil {
-		cutOff := s.isClosed() || s.tenant.Context().Err() != nil || errors.Is(context.Cause(request.Context()), errLeaseLost)
-		return outcome{postponed: cutOff || errors.Is(err, invoke.ErrNotSent)}
+		return outcome{postponed: s.isBlameless(request.Context(), err)}
 	}
 	return out
+}
+
+// isBlameless reports whether an attempt got no reply for a reason of Tenon's own.
+func (s *tenantState) isBlameless(attempt context.Context, err error) bool {
+	cutOff := s.isClosed() || s.tenant.Context().Err() != nil || errors.Is(context.Cause(attempt), errLeaseLost)
+	return cutOff || errors.Is(err, invoke.ErrNotSent)
 }
 
 // readOutcome reads a reply to its end, since the function may be at work until then. It keeps limit bytes of the body.
@@ -105,17 +110,25 @@ func readOutcome(response *http.Response, limit int64) (outcome, error) {
 	}, nil
 }
 
-// settle keeps trying while the store is down, so that work which is done is not done again.
-func (s *tenantState) settle(ctx context.Context, c store.Call, then store.Sequel) {
+// persist keeps trying a commit while the store is down, so that work which is done is not done again.
+// If it gives up, another router has the work, or will when its lease ends.
+func (s *tenantState) persist(ctx context.Context, commit func(context.Context) error) (done bool) {
 	retry := backoff.Doubling(100*time.Millisecond, time.Second)
 	for {
-		err := s.queue.opts.Store.Settle(context.WithoutCancel(ctx), store.Of(s.tenant), c, then)
+		err := commit(context.WithoutCancel(ctx))
 		if err == nil {
-			break
+			return true
 		}
 		if errors.Is(err, store.ErrClaimLost) || errors.Is(err, store.ErrStatement) || s.isClosed() || !backoff.Sleep(ctx, retry.Step()) {
-			return // Another router has the call, or will when its lease ends.
+			return false
 		}
+	}
+}
+
+// settle records an attempt.
+func (s *tenantState) settle(ctx context.Context, c store.Call, then store.Sequel) {
+	if !s.persist(ctx, func(ctx context.Context) error { return s.queue.opts.Store.Settle(ctx, store.Of(s.tenant), c, then) }) {
+		return
 	}
 	switch c.State {
 	case store.Succeeded:

@@ -2,6 +2,7 @@ package async
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,33 +57,47 @@ func (s *tenantState) wake(function string) {
 	}
 }
 
-// claim starts as many of a function's calls as there is room for.
-func (s *tenantState) claim(_ context.Context, function string) error {
-	room := s.reserve(function)
+// claim starts as much of a lane's work as there is room for.
+func (s *tenantState) claim(_ context.Context, lane string) error {
+	room := s.reserve(lane)
 	if room == 0 {
 		return nil
 	}
-	// An error has been logged, and Run comes back to the lane.
-	calls, next, _ := s.queue.opts.Store.Claim(s.tenant.Context(), store.Of(s.tenant), function, room, leaseTime)
+	var deliveries []Delivery
+	var next time.Time
+	if function, isRuns := strings.CutPrefix(lane, store.RunLanePrefix); isRuns {
+		deliveries, next = s.queue.opts.ClaimRuns(Lane{s.tenant, s.functions, function, s}, room)
+	} else {
+		deliveries, next = s.claimCalls(lane, room)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.takeLocked(function, len(calls)-room)
-	for _, c := range calls {
+	s.takeLocked(lane, len(deliveries)-room)
+	for _, deliver := range deliveries {
 		s.tenant.Go(func(ctx context.Context) {
-			defer s.release(function)
-			s.deliver(ctx, c)
+			defer s.release(lane)
+			deliver(ctx)
 		})
 	}
 	if !next.IsZero() && time.Until(next) <= pollInterval {
-		s.claims.AddAfter(function, time.Until(next))
+		s.claims.AddAfter(lane, time.Until(next))
 	}
 	return nil
+}
+
+func (s *tenantState) claimCalls(function string, n int) (deliveries []Delivery, next time.Time) {
+	// An error has been logged, and Run comes back to the lane.
+	calls, next, _ := s.queue.opts.Store.Claim(s.tenant.Context(), store.Of(s.tenant), function, n, LeaseTime)
+	for _, c := range calls {
+		deliveries = append(deliveries, func(ctx context.Context) { s.deliver(ctx, c) })
+	}
+	return deliveries, next
 }
 
 // reserve takes all the room that a function's lane has now.
 func (s *tenantState) reserve(function string) int {
 	tenantLimit := s.tenant.Info().Deliveries()
-	capacity := catalog.Capacity(s.functions.Get(function))
+	capacity := catalog.Capacity(s.functions.Get(strings.TrimPrefix(function, store.RunLanePrefix)))
 	served, _ := s.queue.opts.Served(s.tenant.Name)
 	s.mu.Lock()
 	defer s.mu.Unlock()

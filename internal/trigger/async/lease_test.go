@@ -31,16 +31,16 @@ func TestAnAttemptLastsOnlyAsLongAsItsLease(t *testing.T) {
 				if _, err := s.Add(t.Context(), shop, store.NewCall{ID: "a", Function: "work"}); err != nil {
 					t.Fatal(err)
 				}
-				calls, _, err := s.Claim(t.Context(), shop, "work", 1, leaseTime)
+				calls, _, err := s.Claim(t.Context(), shop, "work", 1, LeaseTime)
 				if err != nil {
 					t.Fatal(err)
 				}
 				began := time.Now()
-				leased, release := keepLease(t.Context(), calls[0], func(ctx context.Context, call store.Call) (store.Call, error) {
+				leased, release := KeepLease(t.Context(), calls[0], func(ctx context.Context, call store.Call) (store.Call, error) {
 					if err := c.failure(ctx, time.Since(began)); err != nil {
 						return call, err
 					}
-					call.Due = call.Now().Add(leaseTime)
+					call.Due = call.Now().Add(LeaseTime)
 					return call, nil
 				})
 				defer release()

@@ -14,18 +14,24 @@ import (
 	"github.com/tenon-faas/tenon/internal/store"
 )
 
-// AwaitedVersions returns the versions of a function that its calls were accepted for, if those wait, run or can be redriven.
-// It reads each such call, since the store does not look into them.
+// AwaitedVersions returns the versions of a function that its calls were accepted for, if those wait, run or can be redriven,
+// and those of its runs. It reads each such call, since the store does not look into them.
 func (q *Queue) AwaitedVersions(ctx context.Context, t store.Tenant, function string) ([]string, error) {
 	awaited := map[string]bool{}
-	err := q.opts.Store.EachRequest(ctx, t, function, func(request []byte) {
+	ofRuns, err := q.opts.Store.RunVersions(ctx, t, function)
+	if errors.Is(err, store.ErrNone) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, version := range ofRuns {
+		awaited[version] = true
+	}
+	err = q.opts.Store.EachRequest(ctx, t, function, func(request []byte) {
 		if e := decode[struct{ FunctionVersion string }](request); e != nil && e.FunctionVersion != "" {
 			awaited[e.FunctionVersion] = true
 		}
 	})
-	if errors.Is(err, store.ErrNone) {
-		return nil, nil
-	}
 	return slices.Sorted(maps.Keys(awaited)), err
 }
 

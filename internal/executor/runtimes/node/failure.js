@@ -141,4 +141,4 @@ function fail(response, error) {
   response.end(body);
 }
 
-module.exports = { Refusal, describe, fail, logError, logUncaught, maskPrintedErrors, report, shortenPaths };
+module.exports = { Refusal, describe, fail, hideSecrets, logError, logUncaught, maskPrintedErrors, report, shortenPaths };

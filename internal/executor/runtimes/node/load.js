@@ -82,7 +82,8 @@ function styleOf(value) {
   // Express, Koa and Fastify, in that order.
   if (has("use", "handle") || has("use", "callback") || has("ready", "routing") || value instanceof http.Server) return "server";
   if (typeof value === "function") return "fission";
-  return has("fetch") ? "fetch" : undefined;
+  if (has("fetch")) return "fetch";
+  return has("workflow") ? "workflow" : undefined;
 }
 
 /**
@@ -165,7 +166,7 @@ function noHandler(exported, name, style) {
   const has = Object.keys(exported ?? {}).join(", ") || "nothing by name";
   const wanted = name ? `function "${name}"` : "handler";
   return new Refusal(500, `The code exports no ${wanted}${style ? ` of the style ${style}` : ""}; it exports ${has}. ` +
-    "As the default, export a function, an object with fetch, or an Express, Koa or Fastify app or http.Server; or listen on $PORT. " +
+    "As the default, export a function, an object with fetch or workflow, or an Express, Koa or Fastify app or http.Server; or listen on $PORT. " +
     "For another export set the entry point to FILE.EXPORT, and for a handler from AWS Lambda add --style lambda.");
 }
 
