@@ -807,6 +807,7 @@ spec:
                     - lambda-v1
                     - program
                     - static
+                    - workflow
                     type: string
                 type: object
               env:
@@ -1441,6 +1442,7 @@ spec:
                 - lambda-v1
                 - program
                 - static
+                - workflow
                 type: string
               tool:
                 description: Tool offers the function over MCP.

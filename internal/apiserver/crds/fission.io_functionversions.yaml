@@ -842,6 +842,7 @@ spec:
                         - lambda-v1
                         - program
                         - static
+                        - workflow
                         type: string
                     type: object
                   env:
@@ -1483,6 +1484,7 @@ spec:
                     - lambda-v1
                     - program
                     - static
+                    - workflow
                     type: string
                   tool:
                     description: Tool offers the function over MCP.

@@ -132,6 +132,10 @@ class Operations(Transport):
         """Read all async calls that are kept, with their Authorization and Cookie headers."""
         return self._lines(Request("GET", "/api/tenants/{tenant}/export/calls", {"tenant": tenant}), options)
 
+    def export_runs(self, tenant: str, **options: Unpack[CallOptions]) -> Generator[types.ExportedRun, None, None]:
+        """Read all runs that are kept."""
+        return self._lines(Request("GET", "/api/tenants/{tenant}/export/runs", {"tenant": tenant}), options)
+
     def export_volume(self, tenant: str, name: str, **options: Unpack[CallOptions]) -> BinaryIO:
         """Download a volume as an export has it."""
         return self._raw(Request("GET", "/api/tenants/{tenant}/export/volumes/{name}", {"tenant": tenant, "name": name}), options)
@@ -328,6 +332,10 @@ class Operations(Transport):
         answer: types.Route = self._json(Request("PUT", "/api/tenants/{tenant}/routes/{name}", {"tenant": tenant, "name": name}, body=body), options)
         return answer
 
+    def list_runs(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, workflow: str | None = None, state: Literal["running", "waiting", "succeeded", "failed", "cancelled"] | None = None, **options: Unpack[CallOptions]) -> Pages[types.Run]:
+        """List runs, the newest first."""
+        return self._pages(Request("GET", "/api/tenants/{tenant}/runs", {"tenant": tenant}, query={"limit": limit, "cursor": cursor, "workflow": workflow, "state": state}), options)
+
     def list_sandboxes(self, tenant: str, *, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.Sandbox]:
         """List the sandboxes."""
         return self._pages(Request("GET", "/api/tenants/{tenant}/sandboxes", {"tenant": tenant}, query={"limit": limit, "cursor": cursor}), options)
@@ -462,6 +470,31 @@ class Operations(Transport):
     def put_volume_files(self, tenant: str, name: str, body: bytes, *, path: str | None = None, **options: Unpack[CallOptions]) -> types.Volume:
         """Unpack a tar into a directory of a volume, which is made if it is missing. Its app is stopped meanwhile, and calls wait."""
         answer: types.Volume = self._json(Request("PUT", "/api/tenants/{tenant}/volumes/{name}/files", {"tenant": tenant, "name": name}, body=body, media_type="application/x-tar", query={"path": path}), options)
+        return answer
+
+    def start_run(self, tenant: str, name: str, body: types.RunRequest, *, wait: bool | None = None, **options: Unpack[CallOptions]) -> types.Run:
+        """Start a run of a workflow."""
+        answer: types.Run = self._json(Request("POST", "/api/tenants/{tenant}/workflows/{name}/runs", {"tenant": tenant, "name": name}, body=body, query={"wait": wait}), options)
+        return answer
+
+    def get_run(self, tenant: str, name: str, id: str, *, wait: bool | None = None, **options: Unpack[CallOptions]) -> types.Run:
+        """Read a run, with its steps."""
+        answer: types.Run = self._json(Request("GET", "/api/tenants/{tenant}/workflows/{name}/runs/{id}", {"tenant": tenant, "name": name, "id": id}, query={"wait": wait}), options)
+        return answer
+
+    def cancel_run(self, tenant: str, name: str, id: str, **options: Unpack[CallOptions]) -> types.Run:
+        """End a run where it is."""
+        answer: types.Run = self._json(Request("POST", "/api/tenants/{tenant}/workflows/{name}/runs/{id}/cancel", {"tenant": tenant, "name": name, "id": id}), options)
+        return answer
+
+    def send_run_event(self, tenant: str, name: str, id: str, body: types.RunEvent, **options: Unpack[CallOptions]) -> types.Run:
+        """Send an event to a run."""
+        answer: types.Run = self._json(Request("POST", "/api/tenants/{tenant}/workflows/{name}/runs/{id}/events", {"tenant": tenant, "name": name, "id": id}, body=body), options)
+        return answer
+
+    def retry_run(self, tenant: str, name: str, id: str, *, live: bool | None = None, **options: Unpack[CallOptions]) -> types.Run:
+        """Have a run go on from the step that failed."""
+        answer: types.Run = self._json(Request("POST", "/api/tenants/{tenant}/workflows/{name}/runs/{id}/retry", {"tenant": tenant, "name": name, "id": id}, query={"live": live}), options)
         return answer
 
     def get_all_usage(self, *, month: str | None = None, since: str | None = None, until: str | None = None, by: Literal["tenant", "function", "day", "hour"] | None = None, format: Literal["json", "csv"] | None = None, function: str | None = None, sum: bool | None = None, current: bool | None = None, limit: int | None = None, cursor: str | None = None, **options: Unpack[CallOptions]) -> Pages[types.UsageRow]:

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, Required, TypedDict
+from typing import Any, Literal, Required, TypedDict
 
 
 class AdminKeyRequest(TypedDict, total=False):
@@ -210,6 +210,30 @@ class ExportedLine(TypedDict, total=False):
     version: str  # The function's version
 
 
+class ExportedRun(TypedDict, total=False):
+    endedAt: str
+    error: str  # Why it has failed, or why its code could not be run just now. A list leaves it out
+    events: list[KeptEvent] | None  # Those that no wait has taken yet. Only where one run is read
+    failedStep: int  # The number of the step whose error has failed the run
+    id: Required[str]
+    input: Any  # Only where one run is read
+    key: Required[str]  # What the idempotency keys of its steps begin with
+    output: Any  # What the workflow has returned. A list leaves it out
+    startedAt: Required[str]
+    state: Required[Literal["running", "waiting", "succeeded", "failed", "cancelled"]]
+    steps: list[Step] | None  # Only where one run is read
+    version: str  # The function's version, on which the run stays
+    versionUid: str
+    wakesAt: str  # When a waiting run goes on, unless an event comes first
+    workflow: Required[str]  # The function's name
+
+
+class FailedRun(TypedDict, total=False):
+    id: Required[str]  # Read or retry the run by this
+    version: str
+    workflow: Required[str]
+
+
 class FileEntry(TypedDict, total=False):
     directory: bool  # It is an empty directory
     executable: bool
@@ -237,7 +261,7 @@ Function = TypedDict("Function", {
     "secrets": 'list[str] | None',  # Secrets to add, whose values become variables and files
     "state": 'StateSettings',
     "static": 'str',  # The directory of its site, if a release has named one
-    "style": 'Literal["", "fission", "fetch", "server", "lambda", "lambda-v1", "program", "static"]',  # How to call the code
+    "style": 'Literal["", "fission", "fetch", "server", "lambda", "lambda-v1", "program", "static", "workflow"]',  # How to call the code
     "timeoutSeconds": 'int',  # The time allowed for one call. 0 means 60
     "unsetSecrets": 'list[str] | None',  # Secrets to take away
     "url": 'str',  # Where it answers, if it has a route of its own name
@@ -272,6 +296,12 @@ class Inventory(TypedDict, total=False):
     setup: Required[Setup]
     volumes: list[str] | None  # The names of its volumes
     volumesHidden: bool  # It is disabled on a cluster, so Tenon has no right to its volumes
+
+
+class KeptEvent(TypedDict, total=False):
+    data: Any  # Any JSON, up to 1 MiB
+    name: Required[str]
+    sentAt: Required[str]
 
 
 class Key(TypedDict, total=False):
@@ -461,7 +491,7 @@ ReleaseRequest = TypedDict("ReleaseRequest", {
     "secrets": 'list[str] | None',  # Secrets to add, whose values become variables and files
     "state": 'StateSettings',
     "static": 'str',  # Serve this directory as a site. The build script may be what makes it
-    "style": 'Literal["", "fission", "fetch", "server", "lambda", "lambda-v1", "program", "static"]',  # How to call the code
+    "style": 'Literal["", "fission", "fetch", "server", "lambda", "lambda-v1", "program", "static", "workflow"]',  # How to call the code
     "timeoutSeconds": 'int',  # The time allowed for one call. 0 means 60
     "unsetSecrets": 'list[str] | None',  # Secrets to take away
     "volume": 'str',  # A directory to keep for good. Empty takes it away, and leaves the data
@@ -496,6 +526,32 @@ class Route(TypedDict, total=False):
     url: str
     version: str  # A version of the function, to call in its place
     weights: dict[str, int]  # In place of function: each function's share of the calls
+
+
+class Run(TypedDict, total=False):
+    endedAt: str
+    error: str  # Why it has failed, or why its code could not be run just now. A list leaves it out
+    events: list[KeptEvent] | None  # Those that no wait has taken yet. Only where one run is read
+    failedStep: int  # The number of the step whose error has failed the run
+    id: Required[str]
+    input: Any  # Only where one run is read
+    output: Any  # What the workflow has returned. A list leaves it out
+    startedAt: Required[str]
+    state: Required[Literal["running", "waiting", "succeeded", "failed", "cancelled"]]
+    steps: list[Step] | None  # Only where one run is read
+    version: str  # The function's version, on which the run stays
+    wakesAt: str  # When a waiting run goes on, unless an event comes first
+    workflow: Required[str]  # The function's name
+
+
+class RunEvent(TypedDict, total=False):
+    data: Any  # Any JSON, up to 1 MiB
+    name: Required[str]
+
+
+class RunRequest(TypedDict, total=False):
+    id: str  # Starting an id again gives the same run. By default, a new one
+    input: Any  # Any JSON, up to 1 MiB
 
 
 class Sandbox(TypedDict, total=False):
@@ -580,6 +636,26 @@ class StateSettings(TypedDict, total=False):
     stickyName: str  # The name of that header or parameter
     stickySource: Literal["", "header", "queryparam"]  # Where the value is that chooses an instance
     ttl: str  # How long a key lasts if its write does not say
+
+
+class Step(TypedDict, total=False):
+    after: int  # The order of the last step that had ended when the code called this one
+    attempts: int  # Those that have ended
+    dueAt: str  # The end of its sleep or its timeout, or its next attempt
+    endedAt: str
+    error: StepError  # That of its last attempt
+    kind: Required[Literal["do", "sleep", "event"]]
+    name: Required[str]
+    number: Required[int]  # From 1, in the order in which the code has called the steps
+    order: int  # From 1, in the order in which the steps have ended
+    result: Any
+    startedAt: Required[str]
+    state: Required[Literal["waiting", "succeeded", "failed"]]
+
+
+class StepError(TypedDict, total=False):
+    message: Required[str]
+    name: Required[str]
 
 
 class Subscriber(TypedDict, total=False):
@@ -722,7 +798,15 @@ class WebhookCallDead(TypedDict, total=False):
     tenant: Required[str]
     tenantUid: Required[str]  # Tells the tenant from any other that has had its name
     timestamp: Required[str]  # When it happened, which may be long before it is delivered
-    type: Required[Literal["release.ended", "call.dead", "quota.met", "tenant.failed"]]
+    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
+
+
+class WebhookFailedRun(TypedDict, total=False):
+    data: Required[FailedRun]
+    tenant: Required[str]
+    tenantUid: Required[str]  # Tells the tenant from any other that has had its name
+    timestamp: Required[str]  # When it happened, which may be long before it is delivered
+    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
 
 
 class WebhookQuotaMet(TypedDict, total=False):
@@ -730,7 +814,7 @@ class WebhookQuotaMet(TypedDict, total=False):
     tenant: Required[str]
     tenantUid: Required[str]  # Tells the tenant from any other that has had its name
     timestamp: Required[str]  # When it happened, which may be long before it is delivered
-    type: Required[Literal["release.ended", "call.dead", "quota.met", "tenant.failed"]]
+    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
 
 
 class WebhookReleaseEnded(TypedDict, total=False):
@@ -738,7 +822,7 @@ class WebhookReleaseEnded(TypedDict, total=False):
     tenant: Required[str]
     tenantUid: Required[str]  # Tells the tenant from any other that has had its name
     timestamp: Required[str]  # When it happened, which may be long before it is delivered
-    type: Required[Literal["release.ended", "call.dead", "quota.met", "tenant.failed"]]
+    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
 
 
 class WebhookTenantFailed(TypedDict, total=False):
@@ -746,4 +830,4 @@ class WebhookTenantFailed(TypedDict, total=False):
     tenant: Required[str]
     tenantUid: Required[str]  # Tells the tenant from any other that has had its name
     timestamp: Required[str]  # When it happened, which may be long before it is delivered
-    type: Required[Literal["release.ended", "call.dead", "quota.met", "tenant.failed"]]
+    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]

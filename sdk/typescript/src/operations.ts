@@ -140,6 +140,11 @@ export class Operations extends Transport {
     return this.lines({ method: 'GET', path: '/api/tenants/{tenant}/export/calls', segments: { tenant } }, options);
   }
 
+  /** Read all runs that are kept */
+  exportRuns(tenant: string, options?: CallOptions): AsyncGenerator<types.ExportedRun> {
+    return this.lines({ method: 'GET', path: '/api/tenants/{tenant}/export/runs', segments: { tenant } }, options);
+  }
+
   /** Download a volume as an export has it */
   exportVolume(tenant: string, name: string, options?: CallOptions): Promise<Response> {
     return this.raw({ method: 'GET', path: '/api/tenants/{tenant}/export/volumes/{name}', segments: { tenant, name } }, options);
@@ -365,6 +370,11 @@ export class Operations extends Transport {
     return this.json({ method: 'PUT', path: '/api/tenants/{tenant}/routes/{name}', segments: { tenant, name }, body }, options);
   }
 
+  /** List runs, the newest first */
+  listRuns(tenant: string, options?: types.ListRunsQuery & CallOptions): Pages<types.Run> {
+    return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/runs', segments: { tenant } }, options);
+  }
+
   /** List the sandboxes */
   listSandboxes(tenant: string, options?: types.ListSandboxesQuery & CallOptions): Pages<types.Sandbox> {
     return this.pages({ method: 'GET', path: '/api/tenants/{tenant}/sandboxes', segments: { tenant } }, options);
@@ -518,6 +528,31 @@ export class Operations extends Transport {
   /** Unpack a tar into a directory of a volume, which is made if it is missing. Its app is stopped meanwhile, and calls wait */
   putVolumeFiles(tenant: string, name: string, body: Uint8Array, options?: types.PutVolumeFilesQuery & CallOptions): Promise<types.Volume> {
     return this.json({ method: 'PUT', path: '/api/tenants/{tenant}/volumes/{name}/files', segments: { tenant, name }, body, mediaType: 'application/x-tar' }, options);
+  }
+
+  /** Start a run of a workflow */
+  startRun(tenant: string, name: string, body: types.RunRequest, options?: types.StartRunQuery & CallOptions): Promise<types.Run> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/workflows/{name}/runs', segments: { tenant, name }, body }, options);
+  }
+
+  /** Read a run, with its steps */
+  getRun(tenant: string, name: string, id: string, options?: types.GetRunQuery & CallOptions): Promise<types.Run> {
+    return this.json({ method: 'GET', path: '/api/tenants/{tenant}/workflows/{name}/runs/{id}', segments: { tenant, name, id } }, options);
+  }
+
+  /** End a run where it is */
+  cancelRun(tenant: string, name: string, id: string, options?: CallOptions): Promise<types.Run> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/workflows/{name}/runs/{id}/cancel', segments: { tenant, name, id } }, options);
+  }
+
+  /** Send an event to a run */
+  sendRunEvent(tenant: string, name: string, id: string, body: types.RunEvent, options?: CallOptions): Promise<types.Run> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/workflows/{name}/runs/{id}/events', segments: { tenant, name, id }, body }, options);
+  }
+
+  /** Have a run go on from the step that failed */
+  retryRun(tenant: string, name: string, id: string, options?: types.RetryRunQuery & CallOptions): Promise<types.Run> {
+    return this.json({ method: 'POST', path: '/api/tenants/{tenant}/workflows/{name}/runs/{id}/retry', segments: { tenant, name, id } }, options);
   }
 
   /** Read all tenants' usage */

@@ -348,6 +348,48 @@ export interface components {
             /** @description The function's version */
             version?: string;
         };
+        ExportedRun: {
+            /** Format: date-time */
+            endedAt?: string;
+            /** @description Why it has failed, or why its code could not be run just now. A list leaves it out */
+            error?: string;
+            /** @description Those that no wait has taken yet. Only where one run is read */
+            events?: components["schemas"]["KeptEvent"][] | null;
+            /**
+             * Format: int64
+             * @description The number of the step whose error has failed the run
+             */
+            failedStep?: number;
+            id: string;
+            /** @description Only where one run is read */
+            input?: unknown;
+            /** @description What the idempotency keys of its steps begin with */
+            key: string;
+            /** @description What the workflow has returned. A list leaves it out */
+            output?: unknown;
+            /** Format: date-time */
+            startedAt: string;
+            /** @enum {string} */
+            state: "running" | "waiting" | "succeeded" | "failed" | "cancelled";
+            /** @description Only where one run is read */
+            steps?: components["schemas"]["Step"][] | null;
+            /** @description The function's version, on which the run stays */
+            version?: string;
+            versionUid?: string;
+            /**
+             * Format: date-time
+             * @description When a waiting run goes on, unless an event comes first
+             */
+            wakesAt?: string;
+            /** @description The function's name */
+            workflow: string;
+        };
+        FailedRun: {
+            /** @description Read or retry the run by this */
+            id: string;
+            version?: string;
+            workflow: string;
+        };
         FileEntry: {
             /** @description It is an empty directory */
             directory?: boolean;
@@ -413,7 +455,7 @@ export interface components {
              * @description How to call the code
              * @enum {string}
              */
-            style?: "" | "fission" | "fetch" | "server" | "lambda" | "lambda-v1" | "program" | "static";
+            style?: "" | "fission" | "fetch" | "server" | "lambda" | "lambda-v1" | "program" | "static" | "workflow";
             /**
              * Format: int32
              * @description The time allowed for one call. 0 means 60
@@ -462,6 +504,13 @@ export interface components {
             volumes?: string[] | null;
             /** @description It is disabled on a cluster, so Tenon has no right to its volumes */
             volumesHidden?: boolean;
+        };
+        KeptEvent: {
+            /** @description Any JSON, up to 1 MiB */
+            data?: unknown;
+            name: string;
+            /** Format: date-time */
+            sentAt: string;
         };
         Key: {
             /** Format: date-time */
@@ -846,7 +895,7 @@ export interface components {
              * @description How to call the code
              * @enum {string}
              */
-            style?: "" | "fission" | "fetch" | "server" | "lambda" | "lambda-v1" | "program" | "static";
+            style?: "" | "fission" | "fetch" | "server" | "lambda" | "lambda-v1" | "program" | "static" | "workflow";
             /**
              * Format: int32
              * @description The time allowed for one call. 0 means 60
@@ -911,6 +960,50 @@ export interface components {
             weights?: {
                 [key: string]: number;
             };
+        };
+        Run: {
+            /** Format: date-time */
+            endedAt?: string;
+            /** @description Why it has failed, or why its code could not be run just now. A list leaves it out */
+            error?: string;
+            /** @description Those that no wait has taken yet. Only where one run is read */
+            events?: components["schemas"]["KeptEvent"][] | null;
+            /**
+             * Format: int64
+             * @description The number of the step whose error has failed the run
+             */
+            failedStep?: number;
+            id: string;
+            /** @description Only where one run is read */
+            input?: unknown;
+            /** @description What the workflow has returned. A list leaves it out */
+            output?: unknown;
+            /** Format: date-time */
+            startedAt: string;
+            /** @enum {string} */
+            state: "running" | "waiting" | "succeeded" | "failed" | "cancelled";
+            /** @description Only where one run is read */
+            steps?: components["schemas"]["Step"][] | null;
+            /** @description The function's version, on which the run stays */
+            version?: string;
+            /**
+             * Format: date-time
+             * @description When a waiting run goes on, unless an event comes first
+             */
+            wakesAt?: string;
+            /** @description The function's name */
+            workflow: string;
+        };
+        RunEvent: {
+            /** @description Any JSON, up to 1 MiB */
+            data?: unknown;
+            name: string;
+        };
+        RunRequest: {
+            /** @description Starting an id again gives the same run. By default, a new one */
+            id?: string;
+            /** @description Any JSON, up to 1 MiB */
+            input?: unknown;
         };
         Sandbox: {
             /** Format: date-time */
@@ -1054,6 +1147,50 @@ export interface components {
              * @example 24h
              */
             ttl?: string;
+        };
+        Step: {
+            /**
+             * Format: int64
+             * @description The order of the last step that had ended when the code called this one
+             */
+            after?: number;
+            /**
+             * Format: int64
+             * @description Those that have ended
+             */
+            attempts?: number;
+            /**
+             * Format: date-time
+             * @description The end of its sleep or its timeout, or its next attempt
+             */
+            dueAt?: string;
+            /** Format: date-time */
+            endedAt?: string;
+            /** @description That of its last attempt */
+            error?: components["schemas"]["StepError"];
+            /** @enum {string} */
+            kind: "do" | "sleep" | "event";
+            name: string;
+            /**
+             * Format: int64
+             * @description From 1, in the order in which the code has called the steps
+             */
+            number: number;
+            /**
+             * Format: int64
+             * @description From 1, in the order in which the steps have ended
+             */
+            order?: number;
+            result?: unknown;
+            /** Format: date-time */
+            startedAt: string;
+            /** @enum {string} */
+            state: "waiting" | "succeeded" | "failed";
+        };
+        StepError: {
+            message: string;
+            /** @example TimeoutError */
+            name: string;
         };
         Subscriber: {
             error?: string;
@@ -1325,7 +1462,20 @@ export interface components {
              */
             timestamp: string;
             /** @enum {string} */
-            type: "release.ended" | "call.dead" | "quota.met" | "tenant.failed";
+            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
+        };
+        WebhookFailedRun: {
+            data: components["schemas"]["FailedRun"];
+            tenant: string;
+            /** @description Tells the tenant from any other that has had its name */
+            tenantUid: string;
+            /**
+             * Format: date-time
+             * @description When it happened, which may be long before it is delivered
+             */
+            timestamp: string;
+            /** @enum {string} */
+            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
         };
         WebhookQuotaMet: {
             data: components["schemas"]["QuotaMet"];
@@ -1338,7 +1488,7 @@ export interface components {
              */
             timestamp: string;
             /** @enum {string} */
-            type: "release.ended" | "call.dead" | "quota.met" | "tenant.failed";
+            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
         };
         WebhookReleaseEnded: {
             data: components["schemas"]["ReleaseEnded"];
@@ -1351,7 +1501,7 @@ export interface components {
              */
             timestamp: string;
             /** @enum {string} */
-            type: "release.ended" | "call.dead" | "quota.met" | "tenant.failed";
+            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
         };
         WebhookTenantFailed: {
             data: components["schemas"]["TenantFailed"];
@@ -1364,7 +1514,7 @@ export interface components {
              */
             timestamp: string;
             /** @enum {string} */
-            type: "release.ended" | "call.dead" | "quota.met" | "tenant.failed";
+            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
         };
         ListAllAuditQuery: {
             /**
@@ -1638,6 +1788,19 @@ export interface components {
             /** @description From the page before */
             cursor?: string;
         };
+        ListRunsQuery: {
+            /** @description Up to 1000. By default 100 */
+            limit?: number;
+            /** @description From the page before */
+            cursor?: string;
+            /** @description Only those of this workflow */
+            workflow?: string;
+            /**
+             * @description Only those in this state
+             * @enum {string}
+             */
+            state?: "running" | "waiting" | "succeeded" | "failed" | "cancelled";
+        };
         ListSandboxesQuery: {
             /**
              * Format: int64
@@ -1775,6 +1938,18 @@ export interface components {
             /** @description From the top of the volume. By default, all of it */
             path?: string;
         };
+        StartRunQuery: {
+            /** @description Answer once the run has ended, or else after 25 s */
+            wait?: boolean;
+        };
+        GetRunQuery: {
+            /** @description Answer once the run has ended, or else after 25 s */
+            wait?: boolean;
+        };
+        RetryRunQuery: {
+            /** @description Move the run to the version that is live now */
+            live?: boolean;
+        };
         GetAllUsageQuery: {
             /** @description Such as 2026-12, in UTC. By default this one */
             month?: string;
@@ -1861,12 +2036,15 @@ export type ExecutionEvent = components['schemas']['ExecutionEvent'];
 export type ExecutionResult = components['schemas']['ExecutionResult'];
 export type ExportedCall = components['schemas']['ExportedCall'];
 export type ExportedLine = components['schemas']['ExportedLine'];
+export type ExportedRun = components['schemas']['ExportedRun'];
+export type FailedRun = components['schemas']['FailedRun'];
 export type FileEntry = components['schemas']['FileEntry'];
 export type Function = components['schemas']['Function'];
 export type FunctionReference = components['schemas']['FunctionReference'];
 export type Hashes = components['schemas']['Hashes'];
 export type ImportReport = components['schemas']['ImportReport'];
 export type Inventory = components['schemas']['Inventory'];
+export type KeptEvent = components['schemas']['KeptEvent'];
 export type Key = components['schemas']['Key'];
 export type KeyRequest = components['schemas']['KeyRequest'];
 export type Keyspace = components['schemas']['Keyspace'];
@@ -1888,6 +2066,9 @@ export type ReleaseRequest = components['schemas']['ReleaseRequest'];
 export type ReplacedFile = components['schemas']['ReplacedFile'];
 export type RollbackRequest = components['schemas']['RollbackRequest'];
 export type Route = components['schemas']['Route'];
+export type Run = components['schemas']['Run'];
+export type RunEvent = components['schemas']['RunEvent'];
+export type RunRequest = components['schemas']['RunRequest'];
 export type Sandbox = components['schemas']['Sandbox'];
 export type SandboxFile = components['schemas']['SandboxFile'];
 export type SandboxRequest = components['schemas']['SandboxRequest'];
@@ -1899,6 +2080,8 @@ export type SelectionRequest = components['schemas']['SelectionRequest'];
 export type Setup = components['schemas']['Setup'];
 export type StateEntry = components['schemas']['StateEntry'];
 export type StateSettings = components['schemas']['StateSettings'];
+export type Step = components['schemas']['Step'];
+export type StepError = components['schemas']['StepError'];
 export type Subscriber = components['schemas']['Subscriber'];
 export type Tenant = components['schemas']['Tenant'];
 export type TenantFailed = components['schemas']['TenantFailed'];
@@ -1913,6 +2096,7 @@ export type UsageRow = components['schemas']['UsageRow'];
 export type Version = components['schemas']['Version'];
 export type Volume = components['schemas']['Volume'];
 export type WebhookCallDead = components['schemas']['WebhookCallDead'];
+export type WebhookFailedRun = components['schemas']['WebhookFailedRun'];
 export type WebhookQuotaMet = components['schemas']['WebhookQuotaMet'];
 export type WebhookReleaseEnded = components['schemas']['WebhookReleaseEnded'];
 export type WebhookTenantFailed = components['schemas']['WebhookTenantFailed'];
@@ -1948,6 +2132,7 @@ export type FindLogsQuery = components['schemas']['FindLogsQuery'];
 export type ListOutboundQuery = components['schemas']['ListOutboundQuery'];
 export type ListQueueTriggersQuery = components['schemas']['ListQueueTriggersQuery'];
 export type ListRoutesQuery = components['schemas']['ListRoutesQuery'];
+export type ListRunsQuery = components['schemas']['ListRunsQuery'];
 export type ListSandboxesQuery = components['schemas']['ListSandboxesQuery'];
 export type DeleteSandboxFileQuery = components['schemas']['DeleteSandboxFileQuery'];
 export type ReadSandboxFileQuery = components['schemas']['ReadSandboxFileQuery'];
@@ -1962,5 +2147,8 @@ export type GetUsageRawQuery = components['schemas']['GetUsageRawQuery'];
 export type ListVolumesQuery = components['schemas']['ListVolumesQuery'];
 export type GetVolumeFilesQuery = components['schemas']['GetVolumeFilesQuery'];
 export type PutVolumeFilesQuery = components['schemas']['PutVolumeFilesQuery'];
+export type StartRunQuery = components['schemas']['StartRunQuery'];
+export type GetRunQuery = components['schemas']['GetRunQuery'];
+export type RetryRunQuery = components['schemas']['RetryRunQuery'];
 export type GetAllUsageQuery = components['schemas']['GetAllUsageQuery'];
 export type GetAllUsageRawQuery = components['schemas']['GetAllUsageRawQuery'];

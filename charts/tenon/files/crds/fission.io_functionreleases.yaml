@@ -144,6 +144,7 @@ spec:
                         - lambda-v1
                         - program
                         - static
+                        - workflow
                         type: string
                     type: object
                   entrypoint:
@@ -433,6 +434,7 @@ spec:
                     - lambda-v1
                     - program
                     - static
+                    - workflow
                     type: string
                   workingDir:
                     description: WorkingDir is the directory of the code in which
@@ -580,6 +582,7 @@ spec:
                 - lambda-v1
                 - program
                 - static
+                - workflow
                 type: string
               url:
                 description: URL is where the function answers, unless it has no route.
