@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon-faas/tenon/internal/base/reply"
 	"github.com/tenon-faas/tenon/internal/cli/conn"
 	"github.com/tenon-faas/tenon/internal/wire"
 )
@@ -54,6 +56,31 @@ func listByAPI[T any](ctx context.Context, a *app, tenant, path string) ([]T, er
 		return nil, err
 	}
 	return wire.List[T](ctx, api, tenant, path)
+}
+
+// listUpTo returns the start of one of the API's lists, or with a limit of 0 all of it. It adds to query.
+func listUpTo[T any](ctx context.Context, a *app, path string, query url.Values, limit int) ([]T, error) {
+	items := []T{}
+	for {
+		size := reply.MaxLimit
+		if limit > 0 {
+			size = min(size, limit-len(items))
+		}
+		query.Set("limit", strconv.Itoa(size))
+		var page wire.Page[T]
+		if err := a.server.Call(ctx, http.MethodGet, a.namespace, path+"?"+query.Encode(), &page); err != nil {
+			return nil, err
+		}
+		items = append(items, page.Items...)
+		if page.Cursor == "" {
+			return items, nil
+		}
+		if len(items) == limit {
+			a.warnf("there are more than %d; raise --limit", limit)
+			return items, nil
+		}
+		query.Set("cursor", page.Cursor)
+	}
 }
 
 // showByAPI is the work of a list command, for a list of the API's.

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/unicode/norm"
 
+	v1 "github.com/tenon-faas/tenon/api/v1"
 	"github.com/tenon-faas/tenon/internal/cli/tree"
 	"github.com/tenon-faas/tenon/internal/wire"
 )
@@ -119,6 +120,9 @@ func (d deployment) deploy(ctx context.Context) error {
 		d.printf("function '%s' answers its siblings at $TENON_URL/functions/%[1]s", name)
 	} else {
 		d.printf("function '%s' answers at %s", name, d.fromHere(ctx, release.URL))
+	}
+	if release.Style == string(v1.StyleWorkflow) {
+		d.printf("start a run with: tenon workflow start -n %s --name %s --input '{}'", d.namespace, name)
 	}
 	return nil
 }

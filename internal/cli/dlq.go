@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,28 +39,14 @@ func (a *app) deadLetterCommand() *cobra.Command {
 }
 
 func (a *app) listDeadLetters(ctx context.Context, limit int, output format) error {
-	letters := []wire.DeadLetter{}
-	for cursor := ""; ; {
-		var page wire.Page[wire.DeadLetter]
-		query := url.Values{"cursor": {cursor}, "limit": {"1000"}}
-		if limit > 0 {
-			query.Set("limit", strconv.Itoa(limit-len(letters)))
-		}
-		if err := a.server.Call(ctx, http.MethodGet, a.namespace, "/dlq?"+query.Encode(), &page); err != nil {
-			return err
-		}
-		letters, cursor = append(letters, page.Items...), page.Cursor
-		if cursor == "" {
-			break
-		} else if len(letters) == limit {
-			a.warnf("there are more than %d; raise --limit", limit)
-			break
-		}
+	letters, err := listUpTo[wire.DeadLetter](ctx, a, "/dlq", url.Values{}, limit)
+	if err != nil {
+		return err
 	}
 	return a.show(output, letters, func() {
 		var rows [][]any
 		for _, l := range letters {
-			rows = append(rows, []any{l.ID, l.Namespace, l.Function, l.Reason, l.Attempts, l.DiedAt.Local().Format(time.RFC3339)})
+			rows = append(rows, []any{l.ID, l.Namespace, l.Function, l.Reason, l.Attempts, localTime(l.DiedAt)})
 		}
 		a.table("ID NAMESPACE FUNCTION REASON ATTEMPTS DIED", rows)
 	})

@@ -65,7 +65,7 @@ that of the server which "tenon serve" runs by default, or else ~/.kube/config.`
 	}
 	section("Run Tenon", servers...)
 	section("Deploy", a.clients(a.deployCommand(), a.specCommand(), a.tenantCommand(), a.keyCommand(), a.migrateCommand())...)
-	section("Run code", a.clients(a.execCodeCommand(), a.sandboxCommand(), a.credentialCommand())...)
+	section("Run code", a.clients(a.workflowCommand(), a.execCodeCommand(), a.sandboxCommand(), a.credentialCommand())...)
 	section("Manage objects", a.clients(
 		a.environmentCommand(), a.functionCommand(), a.packageCommand(), a.routeCommand(),
 		a.aliasCommand(), a.secretCommand(), a.volumeCommand(), a.timerCommand(), a.watchCommand(),
