@@ -29,6 +29,14 @@ func TestStandaloneSDKsInstalledFromTheirPackages(t *testing.T) {
 		packages.installPython(p)
 		runCodeWithSDK(t, p, packages.python(), "exec.py")
 	})
+	p.Story("TypeScript drives runs", func(t *testing.T, p *platform.Platform) {
+		packages.installTypeScript(p)
+		driveRunsWithSDK(t, p, "node", "runs.mjs")
+	})
+	p.Story("Python drives runs", func(t *testing.T, p *platform.Platform) {
+		packages.installPython(p)
+		driveRunsWithSDK(t, p, packages.python(), "runs.py")
+	})
 	p.Story("the guide leads to a customer's first answer", func(t *testing.T, p *platform.Platform) {
 		packages.installTypeScript(p)
 		packages.installPython(p)
@@ -80,6 +88,37 @@ deleted: sandbox_ended
 credential: api.example.com:8443 X-Api-Key
 `
 	p.WriteFiles(map[string]string{script: cliReadFile(t, suite.Root, "test/testdata/sdk", script)})
+	job := p.Program(interpreter, script, strings.ReplaceAll(script, ".", "-"))
+	job.Env = append(job.Env, "TENON_API_URL="+p.Endpoints().Admin, "TENON_KEY="+newAdminKey(t, p))
+	if got := p.Run(job).OK(); got != want {
+		t.Errorf("%s printed\n%s\nwant\n%s", script, got, want)
+	}
+}
+
+// driveRunsWithSDK runs a script of testdata/sdk that passes each kind of JSON through a workflow.
+func driveRunsWithSDK(t *testing.T, p *platform.Platform, interpreter, script string) {
+	const want = `succeeded [{"a":[1,null]},{"a":[1,null]},{"a":[1,null]}]
+succeeded [["crème"],["crème"],["crème"]]
+succeeded ["","",""]
+succeeded [0,0,0]
+succeeded [false,false,false]
+again: succeeded
+failed Error: as asked
+retried: running
+cancelled: cancelled
+listed: v:4 v:3 v:2 v:1 v:0
+exported: 6
+unknown: 404
+`
+	p.WriteFiles(map[string]string{
+		script: cliReadFile(t, suite.Root, "test/testdata/sdk", script),
+		"echo/index.js": `module.exports = {
+			async workflow(input, step) {
+				if (input === "fail") throw new Error("as asked");
+				return step.waitForEvent("go");
+			},
+		};`,
+	})
 	job := p.Program(interpreter, script, strings.ReplaceAll(script, ".", "-"))
 	job.Env = append(job.Env, "TENON_API_URL="+p.Endpoints().Admin, "TENON_KEY="+newAdminKey(t, p))
 	if got := p.Run(job).OK(); got != want {
