@@ -92,6 +92,20 @@ def is_app_of(module: ModuleType, value: object) -> bool:
     return is_app(value) or (named and len(parameters(value)) in (2, 3))
 
 
+def is_async(value: object) -> bool:
+    """Look through decorators too."""
+    inspect = importlib.import_module("inspect")
+    return any(map(inspect.iscoroutinefunction, (value, inspect.unwrap(value))))
+
+
+def is_workflow_of(module: ModuleType, value: object) -> bool:
+    """A plain function that takes `step` counts, so that it is told what it lacks."""
+    if value is None or vars(module).get("workflow") is not value:
+        return False
+    names = parameters(value)
+    return len(names) == 2 and (names[1] == "step" or is_async(value))
+
+
 def has_view(app: object, name: str) -> bool:
     """Tell whether an app of Flask or Starlette routes to a function of that name."""
     views = list(getattr(app, "view_functions", {}).values())
@@ -112,6 +126,9 @@ def choose(module: ModuleType, name: str, style: str) -> Handler | None:
     found: Handler | None = getattr(module, name, None)
     if name != "main" or style == "fission":
         return found
+    workflow: Handler | None = getattr(module, "workflow", None)
+    if style == "workflow":
+        return workflow or found
     is_lambda = style.startswith("lambda")
     usual = ("lambda_handler", "handler") if is_lambda else ("app", "application")
     others: list[Handler] = [getattr(module, n) for n in usual if hasattr(module, n)]
@@ -120,6 +137,8 @@ def choose(module: ModuleType, name: str, style: str) -> Handler | None:
     apps = [other for other in others if is_app_of(module, other)]
     if apps and (found is None or starts_server(found) or has_view(apps[0], name)):
         return apps[0]
+    if found is None and is_workflow_of(module, workflow):
+        return workflow
     return None if starts_server(found) and script_mentions("__main__") else found
 
 
@@ -169,6 +188,8 @@ def find_handler(
     handler = choose(module, name, style)
     if handler is None or not callable(handler):
         return None
+    if not style and is_workflow_of(module, handler):
+        return "workflow", handler
     return style or ("server" if is_app_of(module, handler) else "fission"), handler
 
 
@@ -178,6 +199,8 @@ def no_handler(module: ModuleType, name: str, style: str) -> EntryError:
             "The module does not listen. Have it serve HTTP on $PORT, or give --style."
         )
     has = [k for k, v in vars(module).items() if callable(v) and k[0] != "_"]
+    if style == "workflow" and name == "main":
+        return EntryError("The code has no `async def workflow(input, step)`.")
     return EntryError(
         f'The code has no function "{name}", only: {", ".join(has[:20]) or "none"}.'
         " Define main(), or a WSGI or ASGI app named app, or listen on $PORT. For"

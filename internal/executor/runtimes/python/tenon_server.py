@@ -1,7 +1,8 @@
 """The Python runtime: it starts empty, loads one function, and serves it.
 
 The modules' names have a prefix so that they hide none of the user's. Those for
-ASGI, Lambda, WebSockets and modules that listen are imported only for such a function.
+ASGI, Lambda, workflows, WebSockets and modules that listen are imported only for such
+a function.
 """
 
 from __future__ import annotations
@@ -207,6 +208,10 @@ class Runtime:
                 import tenon_lambda
 
                 self.app = tenon_lambda.wrap(handler, given)
+            elif self.style == "workflow":
+                import tenon_workflow
+
+                self.app = tenon_workflow.wrap(handler)
             elif len(parameters(handler)) < 3:
                 self.app = tenon_app.mount(handler)
             else:
