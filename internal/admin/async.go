@@ -12,6 +12,9 @@ func (a api) addAsync() {
 	const calls, letters = tenantPath + "/async", tenantPath + "/dlq"
 	a.mount(operation{pattern: "GET " + calls + "/{id}", id: "getResult", role: v1.RoleDeploy, summary: "Read an async call's result"},
 		contract{gives: jsonOf[wire.CallResult]()})
+	a.mount(operation{
+		pattern: "DELETE " + calls + "/{id}", id: "cancelCall", role: v1.RoleDeploy, summary: "Cancel an async call before its first attempt",
+	}, contract{})
 	a.mount(operation{pattern: "GET " + calls, id: "exportCalls", role: v1.RoleDeploy, summary: "Read all async calls that are kept"},
 		contract{gives: linesOf[wire.ExportedCall]()})
 

@@ -43,7 +43,7 @@ func addAsyncOptions(cmd *cobra.Command) asyncOptions {
 	o := asyncOptions{
 		cmd:      cmd,
 		attempts: option(cmd, "async-retry-max-attempts", int32(0), "attempts at an async call, the first included, up to 20 (default 3)"),
-		maxAge:   option(cmd, "async-max-age", time.Duration(0), "how long after its acceptance an async call is given up (default 6h)"),
+		maxAge:   option(cmd, "async-max-age", time.Duration(0), "how long after it is due an async call is given up (default 6h)"),
 		onSuccess: option(cmd, "async-on-success", "",
 			`function, or FUNCTION:ALIAS, to tell of each async call that succeeds; "" for none`),
 		onFailure: option(cmd, "async-on-failure", "",
@@ -152,13 +152,30 @@ func (a *app) resultCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) cancelCallCommand() *cobra.Command {
+	cmd := command("cancel", "Cancel an async call before its first attempt", "tenon fn cancel --id asyncinv/019b6a41c3f08d21e5a7c94b0f6d3e82")
+	id := option(cmd, "id", "", "the invocationId that the call was accepted with")
+	require(cmd, "id")
+	cmd.RunE = a.online(func(ctx context.Context) error {
+		if *id == "" {
+			return errEmptyFlag("id")
+		}
+		if err := a.server.Call(ctx, http.MethodDelete, a.namespace, "/async/"+url.PathEscape(*id), nil); err != nil {
+			return err
+		}
+		a.printf("call cancelled")
+		return nil
+	})
+	return cmd
+}
+
 func (a *app) printResult(r wire.CallResult) {
 	a.printf("function: %s\nstate: %s\nattempts: %d", r.Function, r.State, r.Attempts)
 	if r.Reason != "" {
 		a.printf("reason: %s", r.Reason)
 	}
 	if !r.NextAttemptAt.IsZero() {
-		a.printf("next attempt: %s", r.NextAttemptAt.Local().Format(time.RFC3339))
+		a.printf("next attempt: %s", localTime(r.NextAttemptAt))
 	}
 	switch reply := r.Reply; {
 	case reply == nil:

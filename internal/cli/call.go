@@ -38,6 +38,7 @@ func (a *app) testCommand() *cobra.Command {
 	subpath := option(cmd, "subpath", "", "path that the function sees")
 	timeout := option(cmd, "timeout|t", time.Duration(0), "how long to wait, a build included (default: as long as the function may take)")
 	async := option(cmd, "async", false, "have the call stored and delivered later, and print its ID")
+	notBefore := option(cmd, "at", "", "make it an async call that waits until an RFC 3339 time, or for a duration such as 90m or 7d")
 	at := atFlags(cmd)
 	option(cmd, "dbtype", "", "has no effect, since Tenon keeps the logs itself")
 
@@ -54,6 +55,12 @@ func (a *app) testCommand() *cobra.Command {
 		}
 		if *async {
 			c.header.Set(wire.HeaderInvokeMode, string(v1.InvokeAsync))
+		}
+		if changed(cmd, "at") {
+			if _, err := wire.ParseDelay(*notBefore, time.Now()); err != nil {
+				return fmt.Errorf("--at: %w", err)
+			}
+			c.header.Set(wire.HeaderNotBefore, strings.TrimSpace(*notBefore))
 		}
 		for _, pair := range *query {
 			key, value, _ := strings.Cut(pair, "=")

@@ -62,7 +62,7 @@ tenon fn create --name shop --env python --src "shop/*" --entrypoint app.main`),
 			a.printMap("Annotations", fn.Annotations)
 		}),
 		a.podsCommand(),
-		a.resultCommand(), a.deadLetterCommand(), a.stateCommand(), a.toolsCommand(),
+		a.resultCommand(), a.cancelCallCommand(), a.deadLetterCommand(), a.stateCommand(), a.toolsCommand(),
 		a.publishCommand(), whenNoObjects(a.versionsCommand(), a.showVersionsByAPI), a.rollbackCommand(), a.collectVersionsCommand(),
 		a.whenDirect(k.list(nil), showByAPI(a, "/functions", "NAME ENV VERSION READY URL", flatRow)),
 		k.wait(),

@@ -12,6 +12,8 @@ const (
 	HeaderMode = wire.HeaderInvokeMode
 	// HeaderDedupKey drops an async call while another with the same key waits or runs.
 	HeaderDedupKey = "X-Fission-Dedup-Key"
+	// HeaderNotBefore asks for an async call that waits until a time.
+	HeaderNotBefore = wire.HeaderNotBefore
 	// HeaderID names an async call, to its caller and to the function.
 	HeaderID = wire.HeaderInvocationID
 	// HeaderRequestID names a call in its reply and in the logs, through all its attempts.
@@ -30,6 +32,8 @@ type Async struct {
 	Outside bool
 	// Dedup, if set, drops it while another to the function with the same waits or runs.
 	Dedup string
+	// Delay, if set, puts off its first attempt.
+	Delay wire.Delay
 	// ID, if set, is 32 hexadecimal digits by which accepting it twice stores it once.
 	ID string
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/invoke"
 	"github.com/tenon-faas/tenon/internal/store"
 	"github.com/tenon-faas/tenon/internal/tenant"
+	"github.com/tenon-faas/tenon/internal/wire"
 )
 
 const (
@@ -32,9 +33,11 @@ type Queue interface {
 	Accept(ctx context.Context, t *tenant.Tenant, fn *v1.Function, call invoke.Async) (id string, err error)
 	// Result leaves out why a function failed, unless details is set.
 	Result(ctx context.Context, t store.Tenant, id string, details bool) (any, error)
+	// Cancel deletes a call whose delivery has not begun.
+	Cancel(ctx context.Context, t store.Tenant, id string) error
 }
 
-// readMode notes whether c asks to be async, and takes the headers that say so.
+// readMode notes whether c asks to be async, and takes the headers that say so. It leaves that of a delay for takeDelay.
 func (c *call) readMode() {
 	if h := c.r.Header; h[invoke.HeaderMode] != nil || h[invoke.HeaderDedupKey] != nil {
 		c.async = strings.EqualFold(h.Get(invoke.HeaderMode), string(v1.InvokeAsync))
@@ -42,6 +45,27 @@ func (c *call) readMode() {
 		delete(h, invoke.HeaderMode)
 		delete(h, invoke.HeaderDedupKey)
 	}
+	c.async = c.async || c.r.Header[invoke.HeaderNotBefore] != nil
+}
+
+// takeDelay reads and removes the header by which c asks to wait, if it has one.
+func (c *call) takeDelay() (wire.Delay, *failure) {
+	values := c.r.Header[invoke.HeaderNotBefore]
+	delete(c.r.Header, invoke.HeaderNotBefore)
+	switch {
+	case len(values) == 0:
+		return wire.Delay{}, nil
+	case c.isOutside() && !c.keyed: // Anybody could fill the tenant's backlog for a year.
+		return wire.Delay{}, fail(wrongRole, "only a route that asks for a key takes %s; use such a route, or leave the header out",
+			invoke.HeaderNotBefore)
+	case len(values) > 1:
+		return wire.Delay{}, fail(badDelay, "%s was given %d times; give it once", invoke.HeaderNotBefore, len(values))
+	}
+	delay, err := wire.ParseDelay(values[0], time.Now())
+	if err != nil {
+		return delay, fail(badDelay, "%s: %v", invoke.HeaderNotBefore, err)
+	}
+	return delay, nil
 }
 
 // isOutside reports whether c came through the public listener.
@@ -76,6 +100,10 @@ func (rt *Router) accept(c *call, s *tenantState, f *function) *failure {
 	case size < 0:
 		size = maxAsyncBody
 	}
+	delay, why := c.takeDelay()
+	if why != nil {
+		return why
+	}
 	bodies := &s.bodies
 	if c.isOutside() {
 		bodies = &s.outsideBodies
@@ -89,6 +117,7 @@ func (rt *Router) accept(c *call, s *tenantState, f *function) *failure {
 		return why
 	}
 	stored.Key = f.key
+	stored.Delay = delay
 	stored.VersionUID = s.objects.VersionUID(f.key.Name())
 	stored.Outside = c.isOutside()
 	id, err := rt.opts.Queue.Accept(c.r.Context(), s.tenant, fn, stored)
@@ -113,6 +142,9 @@ func errTooLarge() *failure {
 }
 
 func storeFailure(err error) *failure {
+	if errors.Is(err, store.ErrCallBegun) {
+		return fail(callBegun, "%v", err)
+	}
 	kind := storeDown
 	switch store.Status(err) {
 	case http.StatusTooManyRequests:
@@ -224,8 +256,11 @@ func (rt *Router) serveResult(c *call) {
 	}
 }
 
+// sendResult answers a request for a call's result, or to cancel the call.
 func (rt *Router) sendResult(c *call, s *tenantState, id string) {
-	if c.r.Method != http.MethodGet && c.r.Method != http.MethodHead {
+	// Callers with no key share their dedup keys, so one may learn the URL of another's call. They cannot cancel.
+	cancels := c.r.Method == http.MethodDelete && (c.keyed || !c.isOutside())
+	if c.r.Method != http.MethodGet && c.r.Method != http.MethodHead && !cancels {
 		rt.miss(c, true)
 		return
 	}
@@ -235,6 +270,10 @@ func (rt *Router) sendResult(c *call, s *tenantState, id string) {
 		c.refuse(why)
 		return
 	}
+	if cancels {
+		rt.cancelCall(c, s, id)
+		return
+	}
 	result, err := rt.opts.Queue.Result(c.r.Context(), store.Of(s.tenant), id, c.details)
 	if err != nil {
 		c.refuse(storeFailure(err))
@@ -242,4 +281,12 @@ func (rt *Router) sendResult(c *call, s *tenantState, id string) {
 	}
 	c.w.Header().Set("Cache-Control", "no-store")
 	reply.JSON(c.w, http.StatusOK, result)
+}
+
+func (rt *Router) cancelCall(c *call, s *tenantState, id string) {
+	if err := rt.opts.Queue.Cancel(c.r.Context(), store.Of(s.tenant), id); err != nil {
+		c.refuse(storeFailure(err))
+		return
+	}
+	c.w.WriteHeader(http.StatusNoContent)
 }

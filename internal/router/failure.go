@@ -42,6 +42,8 @@ const (
 	clientSlow
 	tooLarge
 	noResult
+	badDelay
+	callBegun
 	notLive
 	streamCut
 	clientGone
@@ -81,6 +83,8 @@ func (k failureKind) describe() (status int, component, reason string) {
 		noStore:       {http.StatusNotImplemented, "router", "no_store"},
 		tooLarge:      {http.StatusRequestEntityTooLarge, "client", "request_too_large"},
 		noResult:      {http.StatusNotFound, "router", "no_result"},
+		badDelay:      {http.StatusBadRequest, "client", "bad_delay"},
+		callBegun:     {http.StatusConflict, "router", "call_begun"},
 		notLive:       {http.StatusConflict, "router", "version_not_live"},
 		streamCut:     {http.StatusServiceUnavailable, "router", "stream_cut"},
 		clientSlow:    {http.StatusRequestTimeout, "client", "request_timeout"},

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,25 @@ func (s *Store) Call(ctx context.Context, t Tenant, id string) (c Call, err erro
 		c.decrypt(k)
 	}
 	return c, err
+}
+
+// ErrCallBegun says that it is too late to cancel a call.
+var ErrCallBegun = errors.New("the call can no longer be cancelled: its delivery has begun")
+
+// CancelCall deletes a call that no router has ever claimed. It may fail with ErrNotFound or ErrCallBegun.
+func (s *Store) CancelCall(ctx context.Context, t Tenant, id string) error {
+	return s.write(ctx, t, 0, func(x *tx) error {
+		var c Call
+		if !x.query(`SELECT `+callColumns+` FROM calls WHERE uid = $1 AND id = $2`, t.UID, id).one(c.columns()...) {
+			return ErrNotFound
+		}
+		// An attempt that was cut off, or came before a redrive, shows only in the claims. An imported call has none.
+		if c.State != Queued || c.Attempts > 0 || c.claims > 0 {
+			return ErrCallBegun
+		}
+		x.removeCall(c)
+		return nil
+	})
 }
 
 // AddDeadLetter stores the ID, Function, Attempts, Reason, Request and Reply of a call that has failed elsewhere.

@@ -1,11 +1,39 @@
 package wire
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
 )
+
+// HeaderNotBefore makes a call async, and names the time of its first attempt. ParseDelay reads it.
+const HeaderNotBefore = "X-Tenon-Not-Before"
+
+// A Delay puts a call off until a time, or for a while. At most one of its fields is set.
+type Delay struct {
+	Until time.Time
+	For   time.Duration
+}
+
+// ParseDelay reads an RFC 3339 time or a duration, up to a year from now.
+func ParseDelay(text string, now time.Time) (Delay, error) {
+	text = strings.TrimSpace(text)
+	if isDuration := !strings.ContainsAny(text, "-:/"); isDuration {
+		wait, err := ParseWait(text)
+		return Delay{For: wait}, err
+	}
+	until, err := time.Parse(time.RFC3339, strings.ToUpper(text)) // RFC 3339 allows t and z, and Go does not
+	switch {
+	case err != nil:
+		return Delay{}, fmt.Errorf(`%.40q is no time; write one with its zone, such as "2030-05-17T09:00:00Z", or a duration such as "5m"`, text)
+	case until.Sub(now) > LongestWait:
+		return Delay{}, fmt.Errorf("%.40q is over a year away, which is the longest wait", text)
+	}
+	return Delay{Until: until}, nil
+}
 
 // A CallState is how far an async call has come.
 type CallState string
@@ -76,6 +104,7 @@ type Envelope struct {
 	Headers            http.Header     `json:"headers,omitempty" doc:"Authorization and Cookie are hidden"`
 	Body               []byte          `json:"body,omitempty"`
 	EnqueueTime        time.Time       `json:"enqueueTime"`
+	NotBefore          time.Time       `json:"notBefore,omitzero" doc:"The time until which it was delayed, from which maxAge counts"`
 	FunctionVersionUID string          `json:"functionVersionUID,omitempty"`
 	Outside            bool            `json:"outside,omitempty" doc:"It came through the public listener"`
 	ReplyTopic         string          `json:"replyTopic,omitempty" doc:"The topic that gets the reply"`

@@ -12,6 +12,7 @@ package async
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,7 @@ import (
 	"github.com/tenon-faas/tenon/internal/store"
 	"github.com/tenon-faas/tenon/internal/tenant"
 	"github.com/tenon-faas/tenon/internal/tenant/catalog"
+	"github.com/tenon-faas/tenon/internal/wire"
 )
 
 // pollInterval is how long work that this process has not heard of can go unnoticed.
@@ -55,6 +57,13 @@ func New(opts Options) *Queue { return &Queue{opts: opts} }
 
 // Accept returns a call's ID once it is on disk. fn is what the call's Key stands for.
 func (q *Queue) Accept(ctx context.Context, t *tenant.Tenant, fn *v1.Function, call invoke.Async) (string, error) {
+	if call.Delay.For > 0 {
+		now, err := q.opts.Store.Now(ctx)
+		if err != nil {
+			return "", err
+		}
+		call.Delay = wire.Delay{Until: now.Add(call.Delay.For)}
+	}
 	id, err := q.opts.Store.Add(ctx, store.Of(t), newCall(fn, call, origin{}))
 	store.CountRefusal(t, err)
 	if err != nil {
@@ -65,6 +74,19 @@ func (q *Queue) Accept(ctx context.Context, t *tenant.Tenant, fn *v1.Function, c
 		s.wake(fn.Name)
 	}
 	return idPrefix + id, nil
+}
+
+// Cancel deletes a call whose delivery has not begun. For any other it fails with store.ErrCallBegun.
+func (q *Queue) Cancel(ctx context.Context, t store.Tenant, id string) error {
+	stored, ok := parseID(id)
+	if !ok {
+		return errNoCall(t, id)
+	}
+	err := q.opts.Store.CancelCall(ctx, t, stored)
+	if errors.Is(err, store.ErrNotFound) {
+		return errNoCall(t, id)
+	}
+	return err
 }
 
 // SetAside makes a dead letter of a call to fn that has failed elsewhere, so that it can be redriven as an async one.

@@ -42,6 +42,8 @@ type Envelope struct {
 	EnqueueTime     time.Time   `json:"enqueueTime"`
 	// FunctionVersionUID is missing from a message's dead letter, and from calls that earlier releases stored.
 	FunctionVersionUID types.UID `json:"functionVersionUID,omitempty"`
+	// NotBefore is the time until which it was delayed, by the database's clock.
+	NotBefore time.Time `json:"notBefore,omitzero"`
 	// Outside says that it came through the public listener.
 	Outside bool `json:"outside,omitempty"`
 	// ReplyTopic is the built-in topic that gets the reply to a message that is redriven.
@@ -88,6 +90,7 @@ type origin struct {
 }
 
 // newCall returns a call to fn as the store takes it, with fn's present policy and destinations.
+// Of a delay it reads only the time.
 func newCall(fn *v1.Function, call invoke.Async, from origin) store.NewCall {
 	spec := cmp.Or(fn.Spec.Invocation, &v1.Invocation{})
 	now := time.Now()
@@ -95,14 +98,14 @@ func newCall(fn *v1.Function, call invoke.Async, from origin) store.NewCall {
 		Version: formatVersion, Namespace: call.Namespace, Function: fn.Name,
 		FunctionVersion: call.Version, FunctionVersionUID: call.VersionUID,
 		Method: call.Method, Host: call.Host, Headers: call.Header, Body: call.Body, Outside: call.Outside,
-		EnqueueTime: now.UTC(), Depth: from.depth, ReplyTopic: from.replyTopic,
+		EnqueueTime: now.UTC(), NotBefore: call.Delay.Until.UTC(), Depth: from.depth, ReplyTopic: from.replyTopic,
 		Policy: policyOf(*spec), OnSuccess: spec.OnSuccess, OnFailure: spec.OnFailure,
 	}
 	if e.ReplyTopic != "" { // The topic takes the place of the function's destination, as it does for any message.
 		e.OnSuccess = nil
 	}
 	e.Path, e.Query, _ = strings.Cut(call.Target, "?")
-	c := store.NewCall{ID: call.ID, Function: fn.Name, Repeated: call.ID != "", Outside: call.Outside, Request: encode(e)}
+	c := store.NewCall{ID: call.ID, Function: fn.Name, Repeated: call.ID != "", Outside: call.Outside, Request: encode(e), Due: e.NotBefore}
 	if c.ID == "" { // An ID begins with the time, so that new rows lie together
 		random := make([]byte, 10)
 		_, _ = rand.Read(random) // it never fails

@@ -83,6 +83,9 @@ func Restore(exported wire.ExportedCall) (c store.Call, lacksCredentials bool, e
 	e.Policy.MaxAttempts = min(e.Policy.MaxAttempts, mostAttempts)
 	e.Policy.MaxAge.Duration = min(e.Policy.MaxAge.Duration, longestAge)
 	e.EnqueueTime = cmp.Or(e.EnqueueTime, c.Accepted)
+	if latest := c.Accepted.Add(wire.LongestWait); e.NotBefore.After(latest) {
+		e.NotBefore = latest
+	}
 	for _, name := range credentialHeaders() {
 		if e.Headers.Get(name) == hidden {
 			e.Headers.Del(name)

@@ -37,16 +37,21 @@ func concealedReply(c store.Call) []byte {
 	return encode(storedReply{Status: stored.Status, ContentType: plain.ContentType, Body: plain.Body})
 }
 
-func (q *Queue) find(ctx context.Context, t store.Tenant, id string) (c store.Call, err error) {
-	if stored, ok := parseID(id); ok {
-		c, err = q.opts.Store.Call(ctx, t, stored)
-	} else {
-		err = store.ErrNotFound
+func (q *Queue) find(ctx context.Context, t store.Tenant, id string) (store.Call, error) {
+	stored, ok := parseID(id)
+	if !ok {
+		return store.Call{}, errNoCall(t, id)
 	}
+	c, err := q.opts.Store.Call(ctx, t, stored)
 	if errors.Is(err, store.ErrNotFound) {
-		err = fmt.Errorf("the call %.50q was %w in %s; one that has ended is kept only for a time", id, err, t.Name)
+		return c, errNoCall(t, id)
 	}
 	return c, err
+}
+
+func errNoCall(t store.Tenant, id string) error {
+	return fmt.Errorf("the call %.50q was %w in %s; one that has ended is kept only for a time, and one that was cancelled is not kept",
+		id, store.ErrNotFound, t.Name)
 }
 
 // parseID takes an ID with or without its prefix.

@@ -2,6 +2,7 @@ package async
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -19,6 +20,8 @@ func (q *Queue) Routes() map[string]store.Handler {
 	return map[string]store.Handler{
 		"GET " + tenant + "/async":      q.export,
 		"GET " + tenant + "/async/{id}": q.result,
+
+		"DELETE " + tenant + "/async/{id}": q.cancel,
 
 		"GET " + tenant + "/export/calls": q.exportWithCredentials,
 
@@ -42,6 +45,17 @@ func (q *Queue) result(w http.ResponseWriter, r *http.Request, t store.Tenant) e
 		reply.JSON(w, http.StatusOK, result)
 	}
 	return err
+}
+
+func (q *Queue) cancel(w http.ResponseWriter, r *http.Request, t store.Tenant) error {
+	err := q.Cancel(r.Context(), t, r.PathValue("id"))
+	if errors.Is(err, store.ErrCallBegun) {
+		return wire.Problemf(http.StatusConflict, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
 }
 
 func (q *Queue) list(w http.ResponseWriter, r *http.Request, t store.Tenant) error {

@@ -34,8 +34,10 @@ type outcome struct {
 	postponed bool
 }
 
-func (p Policy) expired(c store.Call, at time.Time) bool {
-	return at.Sub(c.Accepted) > p.MaxAge.Duration
+// expired counts a call's age from its acceptance or its redrive, or from the end of its delay if that is later.
+func (e *Envelope) expired(c store.Call, at time.Time) bool {
+	age := min(at.Sub(c.Accepted), at.Sub(e.NotBefore))
+	return age > e.Policy.MaxAge.Duration
 }
 
 // unattempted returns a claimed call as a dead letter that has not had the attempt which its claim counted.
@@ -49,7 +51,7 @@ func (e *Envelope) giveUp(c store.Call, lacksVersion bool, now time.Time) (store
 	switch {
 	case c.Attempts > e.Policy.MaxAttempts: // The router that made the last attempt never recorded it.
 		return unattempted(c, reasonLost), true
-	case e.Policy.expired(c, now):
+	case e.expired(c, now):
 		return unattempted(c, reasonExpired), true
 	case lacksVersion && now.Sub(c.Accepted) >= noticeTime:
 		return withoutVersion(c, e), true
@@ -59,7 +61,7 @@ func (e *Envelope) giveUp(c store.Call, lacksVersion bool, now time.Time) (store
 
 // afterAttempt returns a claimed call as it is stored after an attempt.
 func (e *Envelope) afterAttempt(c store.Call, out outcome, now time.Time) store.Call {
-	c = e.Policy.judge(c, out, now)
+	c = e.judge(c, out, now)
 	if c.State == store.Succeeded && e.ReplyTopic != "" && out.reply.Truncated {
 		c.State, c.Reason = store.Failed, reasonReplyTooLarge
 	}
@@ -71,22 +73,22 @@ func (e *Envelope) afterAttempt(c store.Call, out outcome, now time.Time) store.
 }
 
 // judge decides by the policy whether a call has succeeded, is tried again, or is a dead letter.
-func (p Policy) judge(c store.Call, out outcome, now time.Time) store.Call {
+func (e *Envelope) judge(c store.Call, out outcome, now time.Time) store.Call {
 	pause := postponement
 	if out.postponed {
 		c.Attempts--
 	} else {
 		c.Reply = encode(out.reply.excerpt())
-		pause = max(p.pause(c.Attempts), askedPause(out.retryAfter, now))
+		pause = max(e.Policy.pause(c.Attempts), askedPause(out.retryAfter, now))
 	}
 	switch status := out.reply.Status; {
 	case !out.postponed && status/100 == 2:
 		c.State = store.Succeeded
 	case !out.postponed && status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests:
 		c.State, c.Reason = store.Failed, reasonRefused
-	case c.Attempts >= p.MaxAttempts:
+	case c.Attempts >= e.Policy.MaxAttempts:
 		c.State, c.Reason = store.Failed, reasonExhausted
-	case p.expired(c, now.Add(pause)):
+	case e.expired(c, now.Add(pause)):
 		c.State, c.Reason = store.Failed, reasonExpired
 		if c.Reply == nil && status != 0 { // it has never had an attempt, so say what it was waiting for
 			c.Reply = encode(out.reply.excerpt())

@@ -47,7 +47,7 @@ func TestWhatFollowsAnAttempt(t *testing.T) {
 			verdict{store.Queued, "", 0, postponement}},
 		"a limit, for all of its age": {1, 6 * time.Hour, outcome{postponed: true}, verdict{store.Failed, reasonExpired, 0, 0}},
 	} {
-		call := policy.judge(store.Call{Attempts: c.attempt, Accepted: now.Add(-c.age), Due: now}, c.out, now)
+		call := (&Envelope{Policy: policy}).judge(store.Call{Attempts: c.attempt, Accepted: now.Add(-c.age), Due: now}, c.out, now)
 		if got := (verdict{call.State, call.Reason, call.Attempts, call.Due.Sub(now)}); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
