@@ -23,7 +23,7 @@ import (
 func (n *tenant) compare() error {
 	return errors.Join(
 		n.compareObjects(), n.compareReleases(), n.compareAnswers(), n.compareKeys(), n.compareState(),
-		n.compareCalls(), n.compareMessages(), n.compareLogs(), n.compareWebhooks(), n.compareAudit(),
+		n.compareCalls(), n.compareRuns(), n.compareMessages(), n.compareLogs(), n.compareWebhooks(), n.compareAudit(),
 		n.compareCommands(), n.comparePages(), n.compareDiary(), n.compareSandboxes(), n.compareCredential(), n.compareUsage(),
 	)
 }
@@ -115,7 +115,8 @@ func (n *tenant) compareObjects() error {
 	for name := range stored {
 		isOfPages := n.pages.text != "" && strings.Contains(name, "/"+pages+"-v")
 		isOfDiary := n.diary.live != "" && strings.Contains(name, "/"+diary+"-v")
-		if !n.mayChange(name) && !isOfPages && !isOfDiary {
+		isOfShipping := len(n.shipments) > 0 && strings.Contains(name, "/"+shipping+"-v")
+		if !n.mayChange(name) && !isOfPages && !isOfDiary && !isOfShipping {
 			d.add("%s should not exist", name)
 		}
 	}
@@ -302,6 +303,9 @@ func (n *tenant) compareUsage() error {
 	got, want := map[string]tally{}, n.usage()
 	for _, rows := range readAll[[]wire.UsageRow](n, &d, "/usage?since=24h") {
 		for _, r := range rows {
+			if r.Function == shipping {
+				continue // A run is billed for its deliveries, and the witness hears only of its steps.
+			}
 			if counted := (tally{r.Calls, r.Calls2xx, r.Calls4xx, r.Calls5xx, r.Refused}); counted != (tally{}) {
 				got[r.UID+"/"+r.Function] = counted
 			}

@@ -62,6 +62,8 @@ type tenant struct {
 
 	calls    []*call
 	messages []*message
+	// shipments are the runs of its workflow, oldest first.
+	shipments []*shipment
 	// audited has the resources of some changes that the audit trail must have, oldest first.
 	audited []string
 	// refused counts the calls that met a limit, by function.

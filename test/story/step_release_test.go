@@ -28,7 +28,7 @@ func (n *tenant) deploy(name string) {
 
 // code returns that of a function which answers with the word.
 func (n *tenant) code(name, word string) string {
-	style := cmp.Or(map[string]string{site: "app.js", stall: "program.js"}[name], "handler.js")
+	style := cmp.Or(map[string]string{site: "app.js", stall: "program.js", shipping: "workflow.js"}[name], "handler.js")
 	code := fmt.Sprintf("const self = {name: %q, release: %q, witness: %q};\n", name, word, n.reportTo)
 	for _, file := range []string{"common.js", style} {
 		text, err := os.ReadFile("testdata/" + file)

@@ -52,6 +52,7 @@ func allSteps() []step {
 		{"async", 3, (*tenant).callAsync, nil},
 		{"overflow", 1, (*tenant).overflowBacklog, nil},
 		{"redrive", 1, (*tenant).redrive, nil},
+		{"workflow", 3, (*tenant).startRuns, nil},
 		{"messages", 3, (*tenant).publishMessages, []string{"MessageQueueTrigger"}},
 		{"remake-trigger", 1, (*tenant).remakeTrigger, nil},
 		{"timer", 1, (*tenant).runTimer, []string{"TimeTrigger"}},
@@ -104,6 +105,7 @@ func (s *story) tell() {
 	s.neighbour.moveAlias()
 	s.neighbour.changeState()
 	s.neighbour.openSandbox()
+	s.neighbour.startRuns()
 	s.check()
 	for i, step := range s.plot() {
 		s.t.Logf("step %d: %s", i+1, step.name)
@@ -112,6 +114,9 @@ func (s *story) tell() {
 		s.shop.replaceSandbox()
 		s.neighbour.replaceSandbox()
 	}
+	s.shop.approveAllRuns()
+	s.neighbour.approveAllRuns()
+	s.check()
 }
 
 // plot returns every step, as often as it comes, in the seed's order.
