@@ -31,7 +31,8 @@ func (j journal) receive(event wire.RunEvent) error {
 	}
 	kept, waits := splitOpen(j.Open())
 	if len(kept) >= maxKept || j.Size+int64(len(event.Data)) > maxSize {
-		return wire.Problemf(http.StatusTooManyRequests, "the run keeps %d events that no wait has taken, and has no room for more", len(kept))
+		return wire.Problemf(http.StatusTooManyRequests,
+			"the run keeps %d events that no wait has taken, and has no room for more", len(kept))
 	}
 	if err := j.CheckRoom(len(event.Data)); err != nil {
 		return err
@@ -100,6 +101,7 @@ func (j journal) rewind() {
 	if !found || failed.State != wire.StepFailed {
 		return
 	}
+	kept, _ := splitOpen(j.Open())
 	for _, step := range j.From(1) {
 		calledSince := step.After >= failed.Order
 		failedSince := step.State == wire.StepFailed && step.Order >= failed.Order
@@ -109,6 +111,13 @@ func (j journal) rewind() {
 		j.Remove(step)
 		if step.Kind == wire.StepEvent && step.State == wire.StepSucceeded {
 			j.keep(wire.RunEvent{Name: step.Name, Data: step.Result}, step.EndedAt)
+		}
+	}
+	// The events that have been given back were sent before those that no wait had taken, which so go behind them.
+	for _, open := range kept {
+		if event, found := j.Step(open.Number); found {
+			j.Remove(event)
+			j.keep(wire.RunEvent{Name: event.Name, Data: event.Result}, event.DueAt)
 		}
 	}
 }

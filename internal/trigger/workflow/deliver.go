@@ -150,7 +150,8 @@ func (c courier) delivery(ctx context.Context, fn *v1.Function) (d delivery, err
 // call names the call by the run's id, so that the lines of its log are found by that.
 func (c courier) call(ctx context.Context, key lease.Key, d delivery) (*http.Response, []byte, error) {
 	header := http.Header{"Content-Type": {"application/json"}, invoke.HeaderRun: {d.ID}, invoke.HeaderRequestID: {d.ID}}
-	response, err := c.opts.Functions.Do(ctx, invoke.Call{Key: key, Kind: invoke.KindRun, Method: http.MethodPost, Header: header, Body: encode(d)})
+	call := invoke.Call{Key: key, Kind: invoke.KindRun, Method: http.MethodPost, Header: header, Body: encode(d)}
+	response, err := c.opts.Functions.Do(ctx, call)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -169,7 +170,8 @@ func (c courier) judge(response *http.Response, body []byte) settlement {
 		return broken(causeIn(body))
 	case response.Header.Get(invoke.HeaderRun) == "":
 		return func(j journal) {
-			j.fail("function %q is no workflow: it has answered %d as to any call; have it export `workflow`", j.Function, response.StatusCode)
+			j.fail("function %q is no workflow: it has answered %d as to any call; have it export `workflow`",
+				j.Function, response.StatusCode)
 		}
 	case response.StatusCode == http.StatusNoContent:
 		return nil

@@ -40,7 +40,8 @@ func (e *Engine) whole(ctx context.Context, t store.Tenant, ref store.RunRef) (s
 		if step.Number > 0 {
 			shown.Steps = append(shown.Steps, step.Step)
 		} else {
-			shown.Events = append(shown.Events, wire.KeptEvent{RunEvent: wire.RunEvent{Name: step.Name, Data: step.Result}, SentAt: step.DueAt})
+			event := wire.RunEvent{Name: step.Name, Data: step.Result}
+			shown.Events = append(shown.Events, wire.KeptEvent{RunEvent: event, SentAt: step.DueAt})
 		}
 	}
 	slices.Reverse(shown.Events)

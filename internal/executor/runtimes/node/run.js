@@ -7,13 +7,13 @@
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { setImmediate: quiet } = require("node:timers/promises");
 const { hideSecrets, logError } = require("./failure.js");
-const { Step, stepOf, toJSON } = require("./step.js");
+const { Pending, Step, stepOf, toJSON } = require("./step.js");
 
 /** @import {Entry, Work} from "./step.js" */
 /** @typedef {(input: unknown, step: object) => unknown} Workflow */
 /** @typedef {{number: number, attempt: number, timeoutMs?: number}} Attempt */
 /** @typedef {{stop?: boolean, ended?: Entry[], attempts?: Attempt[], pollMs?: number}} Answer */
-/** @typedef {{workflow: string, id: string, key: string, claim: string, input?: unknown, timeoutMs: number, seen: number, steps: Entry[]}} Delivery */
+/** @typedef {{id: string, key: string, claim: string, input?: unknown, timeoutMs: number, seen: number, steps: Entry[]}} Delivery */
 /** @typedef {{retries?: unknown, timeout?: unknown, delay?: unknown}} Options */
 
 const maxValue = 1 << 20;
@@ -29,6 +29,14 @@ const within = new AsyncLocalStorage();
 function duration(value) {
   if (value === undefined) return undefined;
   return typeof value === "number" ? `${value}ms` : String(value).slice(0, 100) || " ";
+}
+
+/**
+ * @param {string} text
+ * @returns {string} the text as Tenon stores it, with no half of a surrogate pair
+ */
+function wellFormed(text) {
+  return Buffer.from(text).toString();
 }
 
 /**
@@ -130,15 +138,16 @@ class Run {
     return {
       runId: this.#delivery.id,
       do: (/** @type {string} */ name, /** @type {Options | Work} */ options, /** @type {Work} */ work) =>
-        typeof options === "function" ? this.#do(name, {}, options) : this.#do(name, options ?? {}, work),
-      sleep: (/** @type {string} */ name, /** @type {unknown} */ length) => this.#add("sleep", name, { duration: duration(length) }),
+        new Pending(typeof options === "function" ? this.#do(name, {}, options) : this.#do(name, options ?? {}, work)),
+      sleep: (/** @type {string} */ name, /** @type {unknown} */ length) =>
+        new Pending(this.#add("sleep", name, { duration: duration(length) })),
       sleepUntil: (/** @type {string} */ name, /** @type {unknown} */ time) => {
         const date = typeof time === "number" ? new Date(time) : time;
-        return this.#add("sleep", name, { until: duration(date instanceof Date ? date.toJSON() : (date ?? "")) });
+        return new Pending(this.#add("sleep", name, { until: duration(date instanceof Date ? date.toJSON() : (date ?? "")) }));
       },
       waitForEvent: (/** @type {string} */ name, /** @type {Options} */ options = {}) => {
         this.#checkOptions(name, options, ["timeout"]);
-        return this.#add("event", name, { timeout: duration(options.timeout) });
+        return new Pending(this.#add("event", name, { timeout: duration(options?.timeout) }));
       },
     };
   }
@@ -166,7 +175,7 @@ class Run {
     const turn = (this.#turns.get(name) ?? 0) + 1;
     this.#turns.set(name, turn);
     step.work = work;
-    step.key = `${this.#delivery.key}:${encodeURIComponent(step.described.name.toWellFormed())}:${turn}`;
+    step.key = `${this.#delivery.key}:${encodeURIComponent(wellFormed(step.described.name))}:${turn}`;
     return step;
   }
 
@@ -185,11 +194,12 @@ class Run {
       this.#fault ??= `step ${number} needs a name of 1 to 200 characters as its first argument`;
     } else if (outer !== undefined) {
       this.#fault ??= `step "${name}" is called within the step "${outer}", which a replay skips; call it after that one`;
+      throw new Error(this.#fault); // or the outer step would wait for it until its timeout
     } else if (number > maxSteps) {
       this.#fault ??= `step ${number}, "${name}": a run may have ${maxSteps} steps; have it start another run to go on`;
     } else if (!recorded) {
       this.#fresh.push(step);
-    } else if (recorded.kind !== kind || recorded.name !== name.toWellFormed()) {
+    } else if (recorded.kind !== kind || recorded.name !== wellFormed(name)) {
       this.#stray(recorded, `it has called ${kind} "${name}" in its place`);
     } else if (!recorded.order) {
       step.state = "waiting";
@@ -289,7 +299,8 @@ class Run {
   #attempt(step, attempt, asked = false) {
     step.state = "running";
     const { timeout, delay, retries = 0 } = step.described;
-    const isPlain = timeout === undefined && delay === undefined && Number.isInteger(retries) && Number(retries) >= 0 && Number(retries) <= 100;
+    const hasGoodRetries = Number.isInteger(retries) && Number(retries) >= 0 && Number(retries) <= 100;
+    const isPlain = timeout === undefined && delay === undefined && hasGoodRetries;
     if (isPlain || asked) void this.#work(step, attempt);
     else this.#unsent.push(JSON.stringify(step.described));
   }
@@ -318,7 +329,8 @@ class Run {
         resolve({ error: late, threw: true });
         control.abort(late);
       }, timeoutMs);
-      within.run(name, async () => step.work?.(context)).then((value) => resolve({ result: value }), (cause) => resolve({ error: cause, threw: true }));
+      const working = within.run(name, async () => step.work?.(context));
+      working.then((value) => resolve({ result: value }), (cause) => resolve({ error: cause, threw: true }));
     });
     clearTimeout(timer);
     this.#running.delete(abort);

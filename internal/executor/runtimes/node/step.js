@@ -28,7 +28,7 @@ class Step {
   timeoutMs;
 
   /** @type {Promise<unknown>} */
-  #promise;
+  promise;
   /** @type {(entry: Entry) => void} */
   #settle = () => {};
   #changed;
@@ -40,10 +40,10 @@ class Step {
   constructor(described, changed) {
     this.described = described;
     this.#changed = changed;
-    this.#promise = new Promise((resolve, reject) => {
+    this.promise = new Promise((resolve, reject) => {
       this.#settle = ({ result, error }) => (error ? reject(errorOf(error, described)) : resolve(result));
     });
-    this.#promise.catch(() => {}); // the code may await it later, or never
+    this.promise.catch(() => {}); // the code may await it later, or never
   }
 
   /** @param {Entry} entry */
@@ -52,21 +52,64 @@ class Step {
     this.#settle(entry);
   }
 
-  /** @type {Promise<unknown>["then"]} */
-  then(onResult, onError) {
+  /** wait counts one more part of the code that waits for it. */
+  wait() {
     this.awaited++;
     this.#changed();
-    return this.#promise.then(onResult, onError);
+  }
+}
+
+/** A Pending is what the code gets for a step, and for each `then` on that. So a race can tell which steps have lost. */
+class Pending {
+  #step;
+  #promise;
+  #parent;
+  /** Whether the `then` that has made it still counts as waiting. */
+  #counts;
+
+  /**
+   * @param {Step} step
+   * @param {Promise<unknown>} [promise]
+   * @param {Pending} [parent]
+   */
+  constructor(step, promise = step.promise, parent = undefined) {
+    this.#step = step;
+    this.#promise = promise;
+    this.#parent = parent;
+    this.#counts = Boolean(parent);
   }
 
-  /** @type {Promise<unknown>["catch"]} */
+  /** @param {Parameters<Promise<unknown>["then"]>} handlers */
+  then(...handlers) {
+    return this.#chain(this.#promise.then(...handlers));
+  }
+
+  /** @param {(error: unknown) => unknown} onError */
   catch(onError) {
-    return this.then(undefined, onError);
+    return this.#chain(this.#promise.catch(onError));
   }
 
-  /** @type {Promise<unknown>["finally"]} */
+  /** @param {() => void} onEnd */
   finally(onEnd) {
-    return this.then().finally(onEnd);
+    return this.#chain(this.#promise.finally(onEnd));
+  }
+
+  /**
+   * @param {Promise<unknown>} promise
+   * @returns {Pending}
+   */
+  #chain(promise) {
+    this.#step.wait();
+    return new Pending(this.#step, promise, this);
+  }
+
+  /** leaveRace takes back the wait of a race that is over, and those of the chain that was made for it. */
+  leaveRace() {
+    this.#step.awaited--;
+    for (let link = /** @type {Pending | undefined} */ (this); link; link = link.#parent) {
+      if (link.#counts) this.#step.awaited--;
+      link.#counts = false;
+    }
   }
 }
 
@@ -96,8 +139,8 @@ function followRaces() {
     Promise[name] = /** @this {PromiseConstructor} */ function (/** @type {Iterable<unknown>} */ values) {
       const all = [...values];
       const won = Reflect.apply(original, this, [all]);
-      const steps = all.filter((value) => value instanceof Step);
-      const leave = () => steps.forEach((step) => step.awaited--);
+      const steps = all.filter((value) => value instanceof Pending);
+      const leave = () => steps.forEach((step) => step.leaveRace());
       if (steps.length) won.then(leave, leave);
       return won;
     };
@@ -119,4 +162,4 @@ function toJSON(value) {
   });
 }
 
-module.exports = { Step, followRaces, stepOf, toJSON };
+module.exports = { Pending, Step, followRaces, stepOf, toJSON };

@@ -51,7 +51,9 @@ async function report(body) {
     const { status, text } = await post("/runs/report", body).catch((error) => ({ status: 503, text: String(error) }));
     if (status === 200) return JSON.parse(text);
     const mayPass = status === 404 || status === 429 || status > 500;
-    if (!mayPass || Date.now() > giveUp) throw Object.assign(new Error(`a report got ${status}: ${text}`), { status: mayPass ? 503 : 500 });
+    if (!mayPass || Date.now() > giveUp) {
+      throw Object.assign(new Error(`a report got ${status}: ${text}`), { status: mayPass ? 503 : 500 });
+    }
     await sleep(pause);
   }
 }
@@ -80,7 +82,8 @@ async function deliver(workflow, request, response) {
  */
 async function start(request, response) {
   if (request.method !== "POST") {
-    response.writeHead(405, { Allow: "POST", "Content-Type": "text/plain" }).end("This is a workflow. POST its input as JSON to start a run.\n");
+    response.writeHead(405, { Allow: "POST", "Content-Type": "text/plain" });
+    response.end("This is a workflow. POST its input as JSON to start a run.\n");
     return;
   }
   try {
