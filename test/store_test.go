@@ -37,6 +37,7 @@ func storeStories(p *platform.Platform) {
 	p.Story("usage is exact, and outlives its tenant", usageIsExact)
 	p.Story("a monthly quota holds", monthlyQuota)
 	p.Story("a call keeps its id through its attempts", oneIDThroughAttempts)
+	p.Story("a run stays on its version", workflowStaysOnItsVersion)
 }
 
 func TestStandaloneOnSQLite(t *testing.T) { storeStories(suite.Dedicated(t)) }
