@@ -78,8 +78,8 @@ func TestStandaloneWorkflowRunsOutlastAPauseALeaveAndACrash(t *testing.T) {
 	c.start("bad", "null")
 	c.send("bad", "approved", "false")
 	c.fails("bad", "error-sesame")
-	failed := onlyEvent[wire.FailedRun](t, backend.waitFor(backend.received, wire.EventRunFailed, 1))
-	if failed.Tenant != shop.Name || failed.Data != (wire.FailedRun{ID: "bad", Workflow: "order", Version: "order-v1"}) {
+	failed := onlyEvent[wire.RunFailure](t, backend.waitFor(backend.received, wire.EventRunFailed, 1))
+	if failed.Tenant != shop.Name || failed.Data != (wire.RunFailure{ID: "bad", Workflow: "order", Version: "order-v1"}) {
 		t.Errorf("got %+v", failed)
 	}
 

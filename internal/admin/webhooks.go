@@ -13,7 +13,7 @@ func (a api) addWebhooks() {
 	a.huma.OpenAPI().Webhooks = map[string]*huma.PathItem{
 		wire.EventReleaseEnded: describeWebhook[wire.ReleaseEnded](a, "releaseEnded", "A release went live, failed or was cancelled"),
 		wire.EventCallDead:     describeWebhook[wire.CallDead](a, "callDead", "A call or a message has become a dead letter"),
-		wire.EventRunFailed:    describeWebhook[wire.FailedRun](a, "runFailed", "A run of a workflow has failed"),
+		wire.EventRunFailed:    describeWebhook[wire.RunFailure](a, "runFailed", "A run of a workflow has failed"),
 		wire.EventQuotaMet:     describeWebhook[wire.QuotaMet](a, "quotaMet", "A tenant has used up a monthly quota"),
 		wire.EventTenantFailed: describeWebhook[wire.TenantFailed](a, "tenantFailed", "A tenant could not join or leave"),
 	}

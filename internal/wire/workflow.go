@@ -109,8 +109,8 @@ type ExportedRun struct {
 	VersionUID string `json:"versionUid,omitempty"`
 }
 
-// FailedRun is the data of run.failed. It has no cause, in which code may have put a secret.
-type FailedRun struct {
+// RunFailure is the data of run.failed. It has no cause, in which code may have put a secret.
+type RunFailure struct {
 	ID       string `json:"id" doc:"Read or retry the run by this"`
 	Workflow string `json:"workflow"`
 	Version  string `json:"version,omitempty"`

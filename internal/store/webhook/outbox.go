@@ -80,7 +80,7 @@ func (o *Outbox) CallDead(t store.Tenant, data wire.CallDead) store.Webhook {
 
 // RunFailed returns a run.failed, for the store to commit with the run. A run that is retried may fail again, as a new event.
 func (o *Outbox) RunFailed(t store.Tenant, r store.Run) store.Webhook {
-	return o.newWebhook(t, wire.EventRunFailed, rand.Text(), wire.FailedRun{ID: r.ID, Workflow: r.Function, Version: r.Version})
+	return o.newWebhook(t, wire.EventRunFailed, rand.Text(), wire.RunFailure{ID: r.ID, Workflow: r.Function, Version: r.Version})
 }
 
 // Observe notes a tenant.failed at a tenant's first failed attempt, for Flush to store. It does not block.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,8 @@ const (
 	// A larger message is set aside, and so is one whose larger reply is to be published.
 	maxMessage, maxReply     = 4 << 20, 1 << 20
 	firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
+	// headerMessageID lets a function tell a message that it has had before. A workflow names its run by it.
+	headerMessageID = "X-Fission-Message-Id"
 )
 
 // handle acknowledges a message once it has succeeded, or is safe elsewhere.
@@ -32,6 +35,7 @@ func (s *session) handle(ctx context.Context, m broker.Message) error {
 		Method: http.MethodPost, Target: "/", Header: s.dialect.headers(s.trigger, m), Body: m.Body,
 	}}
 	f.Header.Set(invoke.HeaderRequestID, uuid.NewString())
+	f.Header.Set(headerMessageID, messageID(spec.Topic, m))
 	var header http.Header
 	var err error
 	switch {
@@ -51,6 +55,18 @@ func (s *session) handle(ctx context.Context, m broker.Message) error {
 		return err
 	}
 	return s.ask(answerTimeout, m.Ack)
+}
+
+// messageID is the same for each attempt, and for a message that its broker delivers again with an ID.
+// It covers the body too, since a RabbitMQ message's ID is its sender's to choose.
+func messageID(topic string, m broker.Message) string {
+	if m.ID == "" {
+		return uuid.NewString()
+	}
+	sum := sha256.New()
+	_, _ = fmt.Fprintf(sum, "%q %q ", topic, m.ID) // a hash takes every write
+	_, _ = sum.Write(m.Body)
+	return fmt.Sprintf("%.16x", sum.Sum(nil))
 }
 
 // call tries until f has succeeded, or has a Reason. It returns the headers of the reply.

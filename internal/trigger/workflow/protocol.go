@@ -192,7 +192,7 @@ func (r stepReport) optionsOfDo() (o options, err error) {
 		return o, nil
 	}
 	if o.timeout, err = wire.ParseWait(r.Timeout); err == nil && (o.timeout < time.Millisecond || o.timeout > longestTimeout) {
-		err = fmt.Errorf("its timeout is %.40q; give from 1ms to 1h, and wait for longer work with waitForEvent", r.Timeout)
+		err = fmt.Errorf("its timeout is %.40q; give from 1ms to 1h, and have longer work send an event", r.Timeout)
 	}
 	return o, err
 }

@@ -88,7 +88,8 @@ async function start(request, response) {
   }
   try {
     const asked = new URLSearchParams(request.url?.split("?")[1]).get("id");
-    const id = asked ?? request.get("idempotency-key") ?? request.get("x-fission-invocation-id") ?? "";
+    const given = ["idempotency-key", "x-fission-message-id", "x-fission-invocation-id"].map((name) => request.get(name));
+    const id = asked ?? given.find(Boolean) ?? "";
     const { status, text } = await post(`/runs?id=${encodeURIComponent(id)}`, await readBytes(request, maxInput));
     response.writeHead(status, { "Content-Type": status < 400 ? "application/json" : "application/problem+json" }).end(text);
   } catch (error) {

@@ -100,6 +100,7 @@ def start_run(environ: Environ, start: StartResponse) -> Iterable[bytes]:
     run_id = (
         asked
         or environ.get("HTTP_IDEMPOTENCY_KEY")
+        or environ.get("HTTP_X_FISSION_MESSAGE_ID")
         or environ.get("HTTP_X_FISSION_INVOCATION_ID", "")
     )
     with contextlib.closing(Gateway()) as gateway:

@@ -71,6 +71,8 @@ type Broker interface {
 type Message struct {
 	Body   []byte
 	Header http.Header
+	// ID is the same each time that it is received, and no other message of the topic has it. It is empty if the broker has none.
+	ID string
 	// Depth counts the calls between functions that led to it, where the broker can be trusted with that.
 	Depth int
 	// Unreadable says that it is known to be damaged.

@@ -86,6 +86,7 @@ func (b *consumer) Receive(ctx context.Context) (m broker.Message, err error) {
 		b.passed.Store(e.Seq)
 		return b.store.Advance(ctx, b.cursor, e.Seq)
 	}}
+	m.ID = fmt.Sprint(e.Seq, " ", e.At.UnixMilli())
 	if e.Type != "" {
 		m.Header.Set("Content-Type", e.Type)
 	}

@@ -4,6 +4,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -131,6 +132,7 @@ func (k *consumer) Receive(ctx context.Context) (broker.Message, error) {
 		k.finish(record)
 		return nil
 	}}
+	m.ID = fmt.Sprint(record.Partition, " ", record.Offset, " ", record.Timestamp.UnixMilli()) // a topic that is made anew has the offsets again
 	for _, h := range record.Headers {
 		m.Header[h.Key] = append(m.Header[h.Key], string(h.Value))
 	}

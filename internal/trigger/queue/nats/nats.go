@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"sync"
@@ -116,7 +117,11 @@ func (n *consumer) Receive(ctx context.Context) (broker.Message, error) {
 		return broker.Message{}, err
 	}
 	n.held.Store(m, nil)
-	return broker.Message{Body: m.Data(), Header: http.Header(m.Headers()), Ack: func(context.Context) error {
+	var id string
+	if about, err := m.Metadata(); err == nil {
+		id = fmt.Sprint(about.Stream, " ", about.Sequence.Stream, " ", about.Timestamp.UnixNano())
+	}
+	return broker.Message{ID: id, Body: m.Data(), Header: http.Header(m.Headers()), Ack: func(context.Context) error {
 		n.held.Delete(m)
 		return m.Ack()
 	}}, nil

@@ -120,7 +120,7 @@ func (r *consumer) Receive(ctx context.Context) (broker.Message, error) {
 }
 
 func messageOf(d amqp.Delivery) broker.Message {
-	m := broker.Message{Body: d.Body, Header: http.Header{}, Ack: func(context.Context) error { return d.Ack(false) }}
+	m := broker.Message{ID: d.MessageId, Body: d.Body, Header: http.Header{}, Ack: func(context.Context) error { return d.Ack(false) }}
 	for name, value := range d.Headers {
 		if text, ok := value.(string); ok {
 			m.Header[name] = []string{text}
