@@ -75,6 +75,7 @@ soak: build test-tools stories starters cluster-test-all cluster-stories ## Tell
 
 # Needs wrk, nginx and Caddy, and for first calls -modules; see docs/performance.md. Shorter: make bench BENCH='-rounds=1 -turn=1s'
 bench: build ci-tools ## Measure speed against nginx and Node, and draw the chart
+	hack/test-tools $(CACHE) bench
 	TENON_BINARY=$(CURDIR)/bin/tenon go test -C test/bench -v -parallel=1 -timeout=1h -run-bench -chart=$(CURDIR)/bin/performance.svg $(BENCH)
 	go test -run='^$$' -bench=. -benchmem -count=5 ./internal/router/route ./internal/router/proxy
 	for round in 1 2 3 4 5 6 7; do go test -run='^$$' -bench=. -benchmem -benchtime=3s ./internal/server || exit; done
