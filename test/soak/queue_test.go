@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,13 +27,12 @@ func TestStandaloneNoMessageIsLost(t *testing.T) {
 	p, r := suite.Dedicated(t), report{t, "Queues"}
 	var mu sync.Mutex
 	seen := map[string]map[string]int{} // by trigger, then body
-	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	sinkURL := p.Expose(p.ServeBeside(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		defer mu.Unlock()
 		seen[r.URL.Path[1:]][string(body)]++
-	}))
-	defer sink.Close()
+	})))
 	shop := p.Onboard("shop")
 	all := map[string]brokers.Broker{}
 	kinds := append(slices.Sorted(maps.Keys(brokers.All())), "statestore")
@@ -52,7 +50,7 @@ func TestStandaloneNoMessageIsLost(t *testing.T) {
 	}
 	for _, kind := range kinds {
 		const code = `module.exports = async ({ request }) => ({ status: (await fetch(%q, { method: 'POST', body: String(request.body) })).status });`
-		shop.Deploy(kind, platform.Code(platform.Node, fmt.Sprintf(code, sink.URL+"/"+kind)), platform.NoRoute, takes(1, 10))
+		shop.Deploy(kind, platform.Code(platform.Node, fmt.Sprintf(code, sinkURL+"/"+kind)), platform.NoRoute, takes(1, 10))
 		if kind == "statestore" {
 			shop.CLI("mqt", "create", "--name", kind, "--function", kind, "--mqtype", kind, "--topic", "orders", "-c", "text/plain").OK()
 		} else {

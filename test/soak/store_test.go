@@ -7,7 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -76,16 +75,15 @@ func TestStandaloneNoAcceptedCallIsLost(t *testing.T) {
 	onBoth(t, func(r report, p *platform.Platform, postgres *storetest.Postgres, flags []string) {
 		var mu sync.Mutex
 		acknowledged, delivered := map[string]bool{}, map[string]int{}
-		sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		sinkURL := p.Expose(p.ServeBeside(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			id, _ := io.ReadAll(r.Body)
 			mu.Lock()
 			defer mu.Unlock()
 			delivered[string(id)]++
-		}))
-		defer sink.Close()
+		})))
 		shop := p.Onboard("shop")
 		const code = `module.exports = async ({ request }) => ({ status: (await fetch(%q, { method: 'POST', body: request.headers['x-fission-invocation-id'] })).status });`
-		shop.Deploy("work", platform.Code(platform.Node, fmt.Sprintf(code, sink.URL)), alwaysAsync, takes(1, 16))
+		shop.Deploy("work", platform.Code(platform.Node, fmt.Sprintf(code, sinkURL)), alwaysAsync, takes(1, 16))
 		shop.WaitForStatus("/work", http.StatusAccepted)
 
 		// Each kill comes while calls are being accepted and delivered.
