@@ -145,8 +145,9 @@ func (n *tenant) moveAway() {
 	n.run("tenant import --wait " + export).OK()
 	n.movedFrom = append(n.movedFrom, n.uid)
 	n.readUID()
-	maps.DeleteFunc(n.objects, func(object, _ string) bool { // An export leaves out a canary that has ended.
-		return strings.HasPrefix(object, "TenantKey/") || strings.HasPrefix(object, "CanaryConfig/")
+	maps.DeleteFunc(n.objects, func(object, _ string) bool { // An export leaves out Services, and a canary that has ended.
+		kind, _, _ := strings.Cut(object, "/")
+		return kind == "TenantKey" || kind == "CanaryConfig" || kind == "Service"
 	})
 	n.wrote(sortedKeys(n.objects)...) // Each has a new UID.
 }
