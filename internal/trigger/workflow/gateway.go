@@ -7,12 +7,17 @@ import (
 	"net/http"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tenon-faas/tenon/internal/base/reply"
 	"github.com/tenon-faas/tenon/internal/invoke"
 	"github.com/tenon-faas/tenon/internal/store"
 	"github.com/tenon-faas/tenon/internal/tenant"
 	"github.com/tenon-faas/tenon/internal/wire"
 )
+
+// mostReports bounds those of one request.
+const mostReports = 32
 
 // An asker is the instance that a request to TENON_URL is from.
 type asker struct {
@@ -36,6 +41,7 @@ func (e *Engine) newGateway() *http.ServeMux {
 	routes := e.routes()
 	routes["POST /runs"] = e.countingRefusals(e.startOwn)
 	routes["POST /runs/report"] = e.serveReport
+	routes["POST /runs/reports"] = e.serveReports
 	mux := http.NewServeMux()
 	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -72,16 +78,44 @@ func (e *Engine) serveReport(w http.ResponseWriter, r *http.Request, owner store
 	if err := json.Unmarshal(body, &said); err != nil {
 		return wire.Invalid("", "the report cannot be read: %.300v", err)
 	}
+	answered, err := e.hear(r, owner, said, len(body))
+	return respond(w, http.StatusOK, answered, err)
+}
+
+// serveReports takes the reports of several runs at once, which share a request and as a rule a commit.
+func (e *Engine) serveReports(w http.ResponseWriter, r *http.Request, owner store.Tenant) error {
+	body, err := readBody(r)
+	if err != nil {
+		return err
+	}
+	var said []report
+	if err := json.Unmarshal(body, &said); err != nil {
+		return wire.Invalid("", "the reports cannot be read: %.300v", err)
+	} else if len(said) > mostReports {
+		return wire.Invalid("", "a request may have %d reports; send the others in another", mostReports)
+	}
+	answers := make([]answer, len(said))
+	var hearing errgroup.Group
+	for i := range said {
+		hearing.Go(func() (err error) {
+			answers[i], err = e.hear(r, owner, said[i], len(body)/len(said))
+			return err
+		})
+	}
+	return respond(w, http.StatusOK, answers, hearing.Wait())
+}
+
+func (e *Engine) hear(r *http.Request, owner store.Tenant, said report, size int) (answer, error) {
 	from := askerOf(r)
 	function, _, _ := strings.Cut(from.name, ":")
 	var answered answer
 	// A step's work is done, so it is recorded even if its instance has hung up.
-	_, err = e.change(context.WithoutCancel(r.Context()), owner, parseClaim(function, said.Claim), len(body), func(j journal) error {
+	_, err := e.change(context.WithoutCancel(r.Context()), owner, parseClaim(function, said.Claim), size, func(j journal) error {
 		answered = j.hear(said, from.leaving)
 		return nil
 	})
 	if errors.Is(err, store.ErrClaimLost) {
-		answered, err = answer{Stop: true}, nil
+		return answer{Stop: true}, nil
 	}
-	return respond(w, http.StatusOK, answered, err)
+	return answered, err
 }

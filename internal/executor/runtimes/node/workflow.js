@@ -2,7 +2,7 @@
 "use strict";
 
 const http = require("node:http");
-const { setTimeout: sleep } = require("node:timers/promises");
+const { setImmediate: nextTurn, setTimeout: sleep } = require("node:timers/promises");
 const { fail } = require("./failure.js");
 const { readBytes } = require("./request.js");
 const { Run } = require("./run.js");
@@ -14,6 +14,9 @@ const { followRaces } = require("./step.js");
 
 const maxDelivery = 64 << 20;
 const maxInput = 1 << 20;
+/** How many reports may share a request, and how long each of those may be. */
+const mostReports = 32;
+const maxShared = 16 << 10;
 /** How long a report is repeated, in ms. By then the run's lease has ended. */
 const patience = 20_000;
 
@@ -41,14 +44,15 @@ function post(path, body) {
 }
 
 /**
- * report repeats itself while Tenon cannot record it, so that a step which is done is not run again.
- * @param {string} body
- * @returns {Promise<Answer>}
+ * send repeats reports while Tenon cannot record them, so that a step which is done is not run again.
+ * @param {string[]} reports
+ * @returns {Promise<Answer[]>}
  */
-async function report(body) {
+async function send(reports) {
+  const body = `[${reports.join(",")}]`;
   const giveUp = Date.now() + patience;
   for (let pause = 10; ; pause = Math.min(2 * pause, 1000)) {
-    const { status, text } = await post("/runs/report", body).catch((error) => ({ status: 503, text: String(error) }));
+    const { status, text } = await post("/runs/reports", body).catch((error) => ({ status: 503, text: String(error) }));
     if (status === 200) return JSON.parse(text);
     const mayPass = status === 404 || status === 429 || status > 500;
     if (!mayPass || Date.now() > giveUp) {
@@ -56,6 +60,30 @@ async function report(body) {
     }
     await sleep(pause);
   }
+}
+
+/** @type {{reports: string[], answers: Promise<Answer[]>} | undefined} the small reports of this turn of the event loop */
+let batch;
+
+/**
+ * report lets the runs that are ready together share a request.
+ * @param {string} text
+ * @returns {Promise<Answer>}
+ */
+async function report(text) {
+  if (text.length > maxShared) return (await send([text]))[0];
+  if (!batch || batch.reports.length === mostReports) {
+    /** @type {string[]} */
+    const reports = [];
+    const answers = nextTurn().then(() => {
+      if (batch?.reports === reports) batch = undefined;
+      return send(reports);
+    });
+    batch = { reports, answers };
+  }
+  const { reports, answers } = batch;
+  const place = reports.push(text) - 1;
+  return (await answers)[place];
 }
 
 /**
