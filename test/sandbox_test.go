@@ -2,7 +2,9 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -294,4 +296,39 @@ func TestStandaloneTenonExecPassesOnOutputAndExitCode(t *testing.T) {
 	tenon("", "sandbox", "list").OK(id, "agent")
 	tenon("", "sandbox", "delete", "--id", id).OK()
 	tenon("", "exec", "--sandbox", id, "--", "true").Fails("it was deleted")
+}
+
+func TestStandaloneAnExecMeetsTheOlderFeatures(t *testing.T) {
+	suite.NeedWalls(t)
+	p := suite.Dedicated(t)
+	shop := p.Onboard("shop")
+	p.WriteFiles(map[string]string{"hi.py": "def main():\n    return 'hello'\n"})
+	shop.CLI("deploy", "hi.py").OK()
+	shop.CLI("exec", "--function", "hi", "--language", "python", "-c", "import hi; print(hi.main())").OK("hello")
+	if got := shop.CLI("exec", "--language", "shell", "-c", `printf "\377"`); !strings.Contains(got.Stderr, "not UTF-8") {
+		t.Errorf("bytes were replaced without a notice: %v", got)
+	}
+
+	a := codeRunnerOf(t, p, shop, strings.TrimSpace(p.CLI("key", "create", "--name", "backend", "--role", "admin").Stdout))
+	a.send(http.MethodPut, "/credentials/host.tenon.internal:8443/Authorization", `{"value": "k"}`, http.StatusUnprocessableEntity)
+	a.send(http.MethodPut, "/credentials/api.example.com/Authorization", `{"value": "k"}`, http.StatusOK)
+	shop.CLI("tenant", "export", "-o", "out").OK()
+	p.Onboard("copy").CLI("tenant", "import", "out").OK("credentials left behind: api.example.com:443 (Authorization)")
+
+	for name, leave := range map[string]func(){
+		"a restart": func() { p.Restart() },
+		"a leave":   func() { shop.Offboard(); shop.WaitForNothingHeld(); shop.Onboard() },
+	} {
+		cmd := p.Command("exec", "-n", shop.Name, "--language", "shell", "-c", "echo begun; sleep 1; echo ended")
+		printed, err := cmd.StdoutPipe()
+		if err := errors.Join(err, cmd.Start()); err != nil {
+			t.Fatal(err)
+		}
+		_, _ = io.ReadFull(printed, make([]byte, len("begun\n")))
+		leave()
+		rest, _ := io.ReadAll(printed)
+		if err := cmd.Wait(); err != nil || string(rest) != "ended\n" {
+			t.Errorf("through %s, the exec went on with %q: %v", name, rest, err)
+		}
+	}
 }

@@ -130,7 +130,9 @@ func authorize(next http.Handler) http.Handler {
 			reply.Fail(w, http.StatusBadRequest, "%.70q has a NUL or is not UTF-8, so it cannot be a name; check how it was escaped", name)
 		case who.Scope != sign.AllNamespaces && who.Scope != namespace && !listsOwnTenant(r):
 			reply.Fail(w, http.StatusForbidden, "the token is only for the namespace %s", who.Scope)
-		case who.Role == v1.RoleCall || who.Role == v1.RoleExec && !runsCode(r) || who.Role == v1.RoleView && changes(r):
+		case who.Role == v1.RoleExec && !runsCode(r):
+			reply.Fail(w, http.StatusForbidden, "the role exec does not allow that; it is only for execs and sandboxes")
+		case who.Role == v1.RoleCall || who.Role == v1.RoleView && changes(r):
 			reply.Fail(w, http.StatusForbidden, "the role %s does not allow that; it takes a deploy key", who.Role)
 		case who.NoDeploys && deploys(r):
 			reply.Fail(w, http.StatusForbidden, "that takes a deploy key, or the right to create a token for the ServiceAccount "+

@@ -10,13 +10,13 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tenon-faas/tenon/internal/admin/idempotency"
 	"github.com/tenon-faas/tenon/internal/base/backoff"
 	"github.com/tenon-faas/tenon/internal/base/reply"
 	"github.com/tenon-faas/tenon/internal/executor/sandbox"
 	"github.com/tenon-faas/tenon/internal/wire"
-	"golang.org/x/text/transform"
 )
 
 // heartbeat is how often a stream that has nothing to say shows the proxies on its way that it lives.

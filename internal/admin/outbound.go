@@ -54,6 +54,10 @@ func (in OfCredential) parse() (tenant.Credential, error) {
 		return tenant.Credential{}, wire.Invalid("host",
 			"%q is not one host; give a name such as api.example.com, with no scheme or path", in.Host)
 	}
+	if name.Host == egress.HostName {
+		return tenant.Credential{}, wire.Invalid("host", "connections to the server's own ports get no credential; "+
+			"give the API a name of its own, with an address that is not loopback")
+	}
 	header := http.CanonicalHeaderKey(in.Header)
 	framing := []string{"Host", "Connection", "Content-Length", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade"}
 	if !httpguts.ValidHeaderFieldName(header) || slices.Contains(framing, header) {

@@ -81,7 +81,7 @@ func (a *app) readCredential(in io.Reader) (string, error) {
 		value, err = io.ReadAll(asText(io.LimitReader(in, maxCredential)))
 	}
 	if err == nil && strings.TrimSpace(string(value)) == "" {
-		err = errors.New(`standard input has no value; give it as in: echo "Bearer $KEY" | tenon credential create ...`)
+		err = errors.New(`standard input has no value; pipe it in, as with: echo "Bearer $KEY" | tenon credential create`)
 	}
 	return strings.TrimSpace(string(value)), err
 }

@@ -39,11 +39,11 @@ Files that it writes to the directory output/ are saved in --output-dir.`
 	timeout := option(cmd, "timeout|t", time.Minute, "after which it is ended, up to 1h")
 	outputDir := option(cmd, "output-dir", "output", "where its output files are saved")
 	choices(cmd, "language", "python", "node", "shell")
-	for _, own := range []string{"function", "egress", "tenon-url"} {
-		cmd.MarkFlagsMutuallyExclusive("sandbox", own)
-	}
 	cmd.Args = cobra.ArbitraryArgs
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if changed(cmd, "sandbox") && changed(cmd, "function", "egress", "tenon-url") {
+			return errors.New("a sandbox keeps the --function, --egress and --tenon-url that it was made with; give them to `sandbox create`")
+		}
 		e, err := executionOf(cmd, args)
 		if err != nil {
 			return err

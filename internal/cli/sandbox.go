@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -98,6 +99,9 @@ func (a *app) putInSandboxCommand() *cobra.Command {
 			return err
 		}
 		defer f.Close()
+		if isDir(*from) {
+			return fmt.Errorf("%s is a directory; put in a tar of it, and unpack that with `tenon exec --sandbox`", *from)
+		}
 		target := sandboxPath(*id) + "/file?path=" + url.QueryEscape(cmp.Or(*to, filepath.Base(*from)))
 		req, err := a.server.NewRequest(ctx, http.MethodPut, a.namespace, target, f)
 		if err != nil {

@@ -148,6 +148,7 @@ func (a *app) printImport(report wire.ImportReport) {
 	for _, part := range [][2]string{
 		{"keys", strings.Join(behind.Keys, ", ")}, {"limits", joinMap(behind.Limits, "=")},
 		{"hosts", strings.Join(behind.Hosts, ", ")}, {"egress", strings.Join(behind.Egress, ", ")},
+		{"credentials", strings.Join(behind.Credentials, ", ")},
 	} {
 		if part[1] != "" {
 			a.printf("%s left behind: %s", part[0], part[1])

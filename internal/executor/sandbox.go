@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
 	"strings"
 	"sync"
 	"time"
@@ -45,6 +46,8 @@ type SandboxOrder struct {
 	Egress   *egress.Rules
 	TenonURL bool
 	Lifetime time.Duration
+	// Once says that it is for one command, which may finish when the tenant leaves.
+	Once bool
 	// Notices gets what Tenon writes to its log.
 	Notices io.Writer
 }
@@ -55,6 +58,8 @@ type Sandbox struct {
 
 	// Code is where it has the function's, or "".
 	Code string
+	// CodeFile is the name that the code had, should it be a lone file.
+	CodeFile string
 	// MaySleep says that it is a backend.Sleeper, and that the server lets instances sleep.
 	MaySleep bool
 
@@ -102,6 +107,10 @@ func (e *Executor) OpenSandbox(ctx context.Context, t *tenant.Tenant, order Sand
 		if err != nil && served.Err() != nil {
 			err = errTenantGone(t.Name)
 		}
+		if err == nil && order.Once {
+			s.execs.Add(1)
+			defer s.execs.Add(-1)
+		}
 		opened <- outcome{b, err}
 		if err == nil {
 			s.keepSandbox(served, b)
@@ -132,12 +141,21 @@ func (s *tenantState) openSandbox(ctx context.Context, order SandboxOrder) (*San
 	}
 	if request, err := spec.Load.Request(); err == nil && spec.Load.Code != nil {
 		b.Code = "/userfunc/" + request.CodeName()
+		b.CodeFile = loneName(spec.Load)
 	}
 	_, isSleeper := b.Sandbox.(backend.Sleeper)
 	b.MaySleep = isSleeper && s.capabilities.Sleep && s.opts.SleepMemory > 0
 	b.ctx, b.end = context.WithCancelCause(context.WithoutCancel(s.tenant.Context()))
 	b.OnExit(b.end)
 	return b, nil
+}
+
+// loneName returns the name of the file that a function's entry point names.
+func loneName(load backend.Load) string {
+	stem, _, _ := strings.Cut(path.Base("/"+load.Function.Spec.Package.FunctionName), ".")
+	language, _ := runtimes.ForImage(load.Environment.Spec.Runtime.Image, "env")
+	extension := map[runtimes.Language]string{runtimes.Python: ".py", runtimes.Node: ".js", runtimes.Shell: ".sh"}[language]
+	return cmp.Or(strings.TrimPrefix(stem, "/"), "main") + extension
 }
 
 // keepSandbox removes a sandbox once it has ended, or the tenant has.

@@ -36,7 +36,8 @@ type tenantState struct {
 	reports *work.Queue[subject] // status writes
 	tasks   *work.Group          // starts, stops and watches of Secrets; ends with the drain
 
-	commands *work.Group // one-off commands and sandboxes; ends as the drain begins
+	commands *work.Group  // one-off commands and sandboxes; ends once the drain has no exec to wait for
+	execs    atomic.Int64 // that are running, which a drain waits for as for calls
 
 	mu          sync.Mutex // guards all below, and all that they point to
 	state       plan.Tenant
@@ -229,15 +230,19 @@ func (s *tenantState) drain(ctx context.Context) {
 	s.mu.Unlock()
 	s.reports.Close()
 	s.planAll()
-	s.commands.End()
 	// The routers cut their calls at the drain timeout, and should be first.
 	const routersFirst = 2 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, s.opts.DrainTimeout+routersFirst)
+	defer cancel()
+	execsEnded := func(context.Context) (bool, error) { return s.execs.Load() == 0, nil }
+	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, s.opts.DrainTimeout, true, execsEnded) // End cuts off what is left
+	s.commands.End()
 	drained := func(context.Context) (bool, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return len(s.state.Functions) == 0 || s.tasks.Context().Err() != nil, nil
 	}
-	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, s.opts.DrainTimeout+routersFirst, true, drained) // close stops what is left
+	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, drained) // close stops what is left
 }
 
 // close ends the tenant's work, and stops the instances that outlasted the drain.

@@ -117,7 +117,7 @@ func (s *tenantState) recheck(context.Context) {
 // recheck cuts the connection if the rules no longer allow it.
 func (c *Conn) recheck() {
 	if refusal := c.judge(c.outside.RemoteAddr().String()); refusal != nil {
-		c.refuse("cut", refusal)
+		_ = c.refuse("cut", refusal) // the log has it, and the code sees a reset
 		c.cut()
 	}
 }

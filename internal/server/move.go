@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
@@ -29,6 +31,9 @@ func (n *Node) exportParts() export.Parts {
 	return export.Parts{
 		Store: n.Store, Volumes: n.Volumes, Keys: n.KeysOf,
 		IsAdmin: func(r *http.Request) bool { return admin.IdentityOf(r).Scope == sign.AllNamespaces },
+		Credentials: func(namespace string) []string {
+			return tenant.NameCredentials(cmp.Or(n.manager.Namespace(namespace), &corev1.Namespace{}).Annotations)
+		},
 		Describe: func(ctx context.Context, namespace string) wire.Tenant {
 			t, _ := ledger{n}.Tenant(ctx, namespace) // With a router that does not answer, it is not known to be paused.
 			t.TenantSettings = n.manager.Settings(n.manager.Namespace(namespace))

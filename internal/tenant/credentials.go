@@ -41,6 +41,15 @@ func ParseCredentials(annotations map[string]string) (all []Credential, _ error)
 	return all, nil
 }
 
+// NameCredentials returns those in a namespace's annotations, each as HOST:PORT (HEADER).
+func NameCredentials(annotations map[string]string) (names []string) {
+	all, _ := ParseCredentials(annotations) // a bad annotation is reported in the tenant's record
+	for _, c := range all {
+		names = append(names, fmt.Sprintf("%s (%s)", c.Address(), c.Header))
+	}
+	return names
+}
+
 // SetCredentials writes all of a tenant's into ns. It does not store ns.
 func SetCredentials(ns *corev1.Namespace, all []Credential) {
 	delete(ns.Annotations, v1.AnnotationCredentials)

@@ -9,6 +9,8 @@ type Setup struct {
 	Limits map[string]Limit `json:"limits,omitempty" doc:"Those that differ from the server's"`
 	Hosts  []string         `json:"hosts,omitempty"`
 	Egress []string         `json:"egress,omitempty"`
+
+	Credentials []string `json:"credentials,omitempty" doc:"Each as HOST:PORT (HEADER), without its value"`
 }
 
 // An Inventory is what an export needs to know beside a tenant's objects and rows.

@@ -33,7 +33,9 @@ type Parts struct {
 	Volumes volume.Keeper // nil if the backend has none
 	// Describe returns a namespace's settings, and how far its pause has come.
 	Describe func(ctx context.Context, namespace string) wire.Tenant
-	Keys     func(namespace string) []*v1.TenantKey
+	// Credentials names a namespace's.
+	Credentials func(namespace string) []string
+	Keys        func(namespace string) []*v1.TenantKey
 	// IsAdmin reports whether a request is from somebody who may list keys.
 	IsAdmin func(*http.Request) bool
 }
@@ -47,7 +49,7 @@ func (p Parts) inventory(w http.ResponseWriter, r *http.Request, t store.Tenant)
 	found := p.Describe(r.Context(), t.Name)
 	inventory := wire.Inventory{
 		Paused: found.Pause == wire.Paused,
-		Setup:  wire.Setup{Limits: found.Limits, Hosts: found.Hosts, Egress: found.Egress},
+		Setup:  wire.Setup{Limits: found.Limits, Hosts: found.Hosts, Egress: found.Egress, Credentials: p.Credentials(t.Name)},
 	}
 	for _, key := range p.Keys(t.Name) {
 		name := ""

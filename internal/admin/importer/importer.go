@@ -283,6 +283,8 @@ func (j *job) describeSource(ns *corev1.Namespace) {
 	setup.Hosts = slices.DeleteFunc(setup.Hosts, func(host string) bool { return slices.Contains(given, host) })
 	egress := strings.Fields(strings.ReplaceAll(ns.Annotations[v1.AnnotationEgress], ",", " "))
 	setup.Egress = slices.DeleteFunc(setup.Egress, func(rule string) bool { return slices.Contains(egress, rule) })
+	credentials := tenant.NameCredentials(ns.Annotations)
+	setup.Credentials = slices.DeleteFunc(setup.Credentials, func(name string) bool { return slices.Contains(credentials, name) })
 	j.report.From = j.source.manifest.Tenant
 	j.report.LeftBehind = setup
 }

@@ -13,6 +13,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/transform"
+
 	"github.com/tenon-faas/tenon/internal/base/backoff"
 	"github.com/tenon-faas/tenon/internal/base/condition"
 	"github.com/tenon-faas/tenon/internal/base/logtag"
@@ -47,14 +50,19 @@ const (
 
 // run runs one command, and bills it as a call.
 func (b *box) run(ctx context.Context, command workbench.Command, timeout time.Duration, out Output) (result wire.ExecutionResult, _ error) {
-	command.Code = b.Code
+	command.Code, command.CodeFile = b.Code, b.CodeFile
 	command.Env = slices.Concat(b.Variables(), b.variables, command.Env)
 	err := b.use(ctx, func(ctx context.Context) error {
 		if err := out.Begin(); err != nil {
 			return err
 		}
 		began, heard := time.Now(), b.notices.count()
+		stdout, stderr := newTextCheck(), newTextCheck()
+		out.Stdout, out.Stderr = io.MultiWriter(stdout, out.Stdout), io.MultiWriter(stderr, out.Stderr)
 		ended, err := b.runWithin(ctx, command, timeout, out)
+		if stdout.failed || stderr.failed {
+			ended.Notices = append(ended.Notices, "it has printed bytes that are not UTF-8, which have been replaced; write those to $OUTPUT_DIR")
+		}
 		status := http.StatusOK
 		if err != nil {
 			status = http.StatusInternalServerError
@@ -129,6 +137,24 @@ func resultOnWire(r workbench.Result) wire.ExecutionResult {
 		}
 	}
 	return result
+}
+
+// A textCheck notes whether all that is written to it is UTF-8.
+type textCheck struct {
+	validator io.Writer
+	failed    bool
+}
+
+func newTextCheck() *textCheck {
+	return &textCheck{validator: transform.NewWriter(io.Discard, encoding.UTF8Validator)}
+}
+
+func (c *textCheck) Write(p []byte) (int, error) {
+	if !c.failed {
+		_, err := c.validator.Write(p)
+		c.failed = err != nil
+	}
+	return len(p), nil
 }
 
 // notices keeps the last of the warnings that Tenon has written to a sandbox's log, each in a write of its own.

@@ -134,13 +134,17 @@ func (m *Manager) Exec(ctx context.Context, c Caller, e wire.OneOffExecution, ou
 	if err := checkQuota(m.meter, c.Tenant); err != nil {
 		return wire.ExecutionResult{}, err
 	}
-	order := executor.SandboxOrder{Language: languageOf(e.Language), Warm: e.Code != "", Lifetime: timeoutOf(e.Execution)}
+	order := executor.SandboxOrder{Language: languageOf(e.Language), Warm: e.Code != "", Lifetime: timeoutOf(e.Execution), Once: true}
 	b, err := m.open(ctx, c, e.Surroundings, order)
 	if err != nil {
 		return wire.ExecutionResult{}, err
 	}
 	defer b.Close(errDeleted)
-	return b.run(ctx, command, order.Lifetime, out)
+	result, err := b.run(ctx, command, order.Lifetime, out)
+	if wire.StatusOf(err) == http.StatusGone {
+		err = wire.Problemf(http.StatusGone, "the exec was cut off, since %v", context.Cause(b.Context())).WithCode(wire.CodeSandboxEnded)
+	}
+	return result, err
 }
 
 func languageOf(name string) runtimes.Language {
@@ -155,6 +159,9 @@ func (m *Manager) Create(ctx context.Context, c Caller, r wire.SandboxRequest) (
 	}
 	s, err := m.stateOf(c.Tenant)
 	if err != nil {
+		return wire.Sandbox{}, err
+	}
+	if err := checkQuota(m.meter, c.Tenant); err != nil {
 		return wire.Sandbox{}, err
 	}
 	lifetime := cmp.Or(time.Duration(r.TimeoutSeconds)*time.Second, defaultLifetime)
@@ -208,7 +215,7 @@ func (m *Manager) find(c Caller, id string) (*box, error) {
 	case len(id) != len(s.mark)+16 || strings.HasPrefix(id, s.mark):
 		return nil, wire.Problemf(http.StatusNotFound, "there is no sandbox %q", id)
 	case strings.HasPrefix(id, m.mark):
-		return nil, errEnded(errors.New("its tenant was disabled"))
+		return nil, errEnded(errors.New("its tenant was disabled or deleted"))
 	default:
 		return nil, errEnded(errors.New("the server has restarted"))
 	}

@@ -102,7 +102,7 @@ func (r Result) checked() Result {
 
 // ReadFile returns a file's content, for the caller to close.
 func (c Client) ReadFile(ctx context.Context, path string) (io.ReadCloser, error) {
-	resp, err := c.do(ctx, http.MethodGet, withPath("/file", path), nil) //nolint:bodyclose // see above
+	resp, err := c.do(ctx, http.MethodGet, withPath("/file", path), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -157,7 +157,8 @@ type stamp struct {
 func (s *Server) walkOutput(visit func(name string, info fs.FileInfo) error) error {
 	seen := 0
 	return filepath.Walk(s.outputDir(), func(path string, info fs.FileInfo, err error) error {
-		if seen++; seen > mostListed {
+		seen++
+		if seen > mostListed {
 			return errTooMuchOutput
 		}
 		if err != nil || info.IsDir() {

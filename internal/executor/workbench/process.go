@@ -43,7 +43,7 @@ func (s *Server) starter(language string) []string {
 // begin starts a command. done removes its script.
 func (s *Server) begin(c Command, result *Result) (_ *process, done func(), err error) {
 	done = func() {}
-	more := append(s.dependencies(c.Code), c.Env...)
+	more := append(s.dependencies(c.Code, c.CodeFile), c.Env...)
 	env := slices.Concat(s.env, more)
 	if c.Args != nil {
 		p, err := s.startOrClear(c.Args, env, result)
@@ -82,9 +82,14 @@ func (s *Server) shell() string {
 }
 
 // dependencies returns the variables with which a command finds those of a function's code.
-func (s *Server) dependencies(code string) []string {
+func (s *Server) dependencies(code, loneName string) []string {
 	if code == "" {
 		return nil
+	}
+	if info, err := os.Stat(code); err == nil && !info.IsDir() { // A lone file is stored without its name.
+		_ = os.Mkdir(s.own("code"), 0o755) // an earlier command may have made both
+		_ = os.Symlink(code, filepath.Join(s.own("code"), loneName))
+		code = s.own("code")
 	}
 	// Node looks in the directories above a script. The work directory's own stays free for an install.
 	_ = os.Symlink(filepath.Join(code, "node_modules"), filepath.Join(s.top, "node_modules")) // an earlier command may have made it

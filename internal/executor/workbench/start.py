@@ -19,7 +19,7 @@ def run() -> None:
         with open(path, "rb") as script:
             code = compile(script.read(), path, "exec")
         exec(code, vars(main))  # noqa: S102 - that is the job
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - it is printed as Python would
         trace = error.__traceback__ and error.__traceback__.tb_next  # without this file
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         sys.exit(1)

@@ -47,6 +47,8 @@ type Command struct {
 	Env   []string          `json:"env,omitempty"` // each as NAME=VALUE; of two with one name, the later counts
 	// Code, if set, is a directory with a function's code. The command finds its dependencies.
 	Code string `json:"code,omitempty"`
+	// CodeFile is the name that the code had, should it be a lone file.
+	CodeFile string `json:"codeFile,omitempty"`
 }
 
 // A frame is one part of the answer to a Command. The last has Result.

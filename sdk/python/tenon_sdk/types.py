@@ -558,6 +558,7 @@ class SelectionRequest(TypedDict, total=False):
 
 
 class Setup(TypedDict, total=False):
+    credentials: list[str] | None  # Each as HOST:PORT (HEADER), without its value
     egress: list[str] | None
     hosts: list[str] | None
     keys: list[str] | None  # Each as NAME (ROLE), or only as (ROLE) unless an administrator has asked

@@ -1015,6 +1015,8 @@ export interface components {
             };
         };
         Setup: {
+            /** @description Each as HOST:PORT (HEADER), without its value */
+            credentials?: string[] | null;
             egress?: string[] | null;
             hosts?: string[] | null;
             /** @description Each as NAME (ROLE), or only as (ROLE) unless an administrator has asked */
