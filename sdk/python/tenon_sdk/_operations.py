@@ -74,6 +74,10 @@ class Operations(Transport):
         """Read all async calls that are kept."""
         return self._lines(Request("GET", "/api/tenants/{tenant}/async", {"tenant": tenant}), options)
 
+    def cancel_call(self, tenant: str, id: str, **options: Unpack[CallOptions]) -> None:
+        """Cancel an async call before its first attempt."""
+        return self._empty(Request("DELETE", "/api/tenants/{tenant}/async/{id}", {"tenant": tenant, "id": id}), options)
+
     def get_result(self, tenant: str, id: str, **options: Unpack[CallOptions]) -> types.CallResult:
         """Read an async call's result."""
         answer: types.CallResult = self._json(Request("GET", "/api/tenants/{tenant}/async/{id}", {"tenant": tenant, "id": id}), options)

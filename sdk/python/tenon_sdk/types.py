@@ -133,6 +133,7 @@ class Envelope(TypedDict, total=False):
     host: str
     method: Required[str]
     namespace: Required[str]
+    notBefore: str  # The time until which it was delayed, from which maxAge counts
     onFailure: Destination
     onSuccess: Destination
     outside: bool  # It came through the public listener
@@ -226,12 +227,6 @@ class ExportedRun(TypedDict, total=False):
     versionUid: str
     wakesAt: str  # When a waiting run goes on, unless an event comes first
     workflow: Required[str]  # The function's name
-
-
-class FailedRun(TypedDict, total=False):
-    id: Required[str]  # Read or retry the run by this
-    version: str
-    workflow: Required[str]
 
 
 class FileEntry(TypedDict, total=False):
@@ -549,6 +544,12 @@ class RunEvent(TypedDict, total=False):
     name: Required[str]
 
 
+class RunFailure(TypedDict, total=False):
+    id: Required[str]  # Read or retry the run by this
+    version: str
+    workflow: Required[str]
+
+
 class RunRequest(TypedDict, total=False):
     id: str  # Starting an id again gives the same run. By default, a new one
     input: Any  # Any JSON, up to 1 MiB
@@ -802,14 +803,6 @@ class WebhookCallDead(TypedDict, total=False):
     type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
 
 
-class WebhookFailedRun(TypedDict, total=False):
-    data: Required[FailedRun]
-    tenant: Required[str]
-    tenantUid: Required[str]  # Tells the tenant from any other that has had its name
-    timestamp: Required[str]  # When it happened, which may be long before it is delivered
-    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
-
-
 class WebhookQuotaMet(TypedDict, total=False):
     data: Required[QuotaMet]
     tenant: Required[str]
@@ -820,6 +813,14 @@ class WebhookQuotaMet(TypedDict, total=False):
 
 class WebhookReleaseEnded(TypedDict, total=False):
     data: Required[ReleaseEnded]
+    tenant: Required[str]
+    tenantUid: Required[str]  # Tells the tenant from any other that has had its name
+    timestamp: Required[str]  # When it happened, which may be long before it is delivered
+    type: Required[Literal["release.ended", "call.dead", "run.failed", "quota.met", "tenant.failed"]]
+
+
+class WebhookRunFailure(TypedDict, total=False):
+    data: Required[RunFailure]
     tenant: Required[str]
     tenantUid: Required[str]  # Tells the tenant from any other that has had its name
     timestamp: Required[str]  # When it happened, which may be long before it is delivered

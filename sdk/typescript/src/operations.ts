@@ -75,6 +75,11 @@ export class Operations extends Transport {
     return this.lines({ method: 'GET', path: '/api/tenants/{tenant}/async', segments: { tenant } }, options);
   }
 
+  /** Cancel an async call before its first attempt */
+  cancelCall(tenant: string, id: string, options?: CallOptions): Promise<void> {
+    return this.empty({ method: 'DELETE', path: '/api/tenants/{tenant}/async/{id}', segments: { tenant, id } }, options);
+  }
+
   /** Read an async call's result */
   getResult(tenant: string, id: string, options?: CallOptions): Promise<types.CallResult> {
     return this.json({ method: 'GET', path: '/api/tenants/{tenant}/async/{id}', segments: { tenant, id } }, options);

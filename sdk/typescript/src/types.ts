@@ -211,6 +211,11 @@ export interface components {
             host?: string;
             method: string;
             namespace: string;
+            /**
+             * Format: date-time
+             * @description The time until which it was delayed, from which maxAge counts
+             */
+            notBefore?: string;
             onFailure?: components["schemas"]["Destination"];
             onSuccess?: components["schemas"]["Destination"];
             /** @description It came through the public listener */
@@ -382,12 +387,6 @@ export interface components {
              */
             wakesAt?: string;
             /** @description The function's name */
-            workflow: string;
-        };
-        FailedRun: {
-            /** @description Read or retry the run by this */
-            id: string;
-            version?: string;
             workflow: string;
         };
         FileEntry: {
@@ -999,6 +998,12 @@ export interface components {
             data?: unknown;
             name: string;
         };
+        RunFailure: {
+            /** @description Read or retry the run by this */
+            id: string;
+            version?: string;
+            workflow: string;
+        };
         RunRequest: {
             /** @description Starting an id again gives the same run. By default, a new one */
             id?: string;
@@ -1466,19 +1471,6 @@ export interface components {
             /** @enum {string} */
             type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
         };
-        WebhookFailedRun: {
-            data: components["schemas"]["FailedRun"];
-            tenant: string;
-            /** @description Tells the tenant from any other that has had its name */
-            tenantUid: string;
-            /**
-             * Format: date-time
-             * @description When it happened, which may be long before it is delivered
-             */
-            timestamp: string;
-            /** @enum {string} */
-            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
-        };
         WebhookQuotaMet: {
             data: components["schemas"]["QuotaMet"];
             tenant: string;
@@ -1494,6 +1486,19 @@ export interface components {
         };
         WebhookReleaseEnded: {
             data: components["schemas"]["ReleaseEnded"];
+            tenant: string;
+            /** @description Tells the tenant from any other that has had its name */
+            tenantUid: string;
+            /**
+             * Format: date-time
+             * @description When it happened, which may be long before it is delivered
+             */
+            timestamp: string;
+            /** @enum {string} */
+            type: "release.ended" | "call.dead" | "run.failed" | "quota.met" | "tenant.failed";
+        };
+        WebhookRunFailure: {
+            data: components["schemas"]["RunFailure"];
             tenant: string;
             /** @description Tells the tenant from any other that has had its name */
             tenantUid: string;
@@ -2039,7 +2044,6 @@ export type ExecutionResult = components['schemas']['ExecutionResult'];
 export type ExportedCall = components['schemas']['ExportedCall'];
 export type ExportedLine = components['schemas']['ExportedLine'];
 export type ExportedRun = components['schemas']['ExportedRun'];
-export type FailedRun = components['schemas']['FailedRun'];
 export type FileEntry = components['schemas']['FileEntry'];
 export type Function = components['schemas']['Function'];
 export type FunctionReference = components['schemas']['FunctionReference'];
@@ -2070,6 +2074,7 @@ export type RollbackRequest = components['schemas']['RollbackRequest'];
 export type Route = components['schemas']['Route'];
 export type Run = components['schemas']['Run'];
 export type RunEvent = components['schemas']['RunEvent'];
+export type RunFailure = components['schemas']['RunFailure'];
 export type RunRequest = components['schemas']['RunRequest'];
 export type Sandbox = components['schemas']['Sandbox'];
 export type SandboxFile = components['schemas']['SandboxFile'];
@@ -2098,9 +2103,9 @@ export type UsageRow = components['schemas']['UsageRow'];
 export type Version = components['schemas']['Version'];
 export type Volume = components['schemas']['Volume'];
 export type WebhookCallDead = components['schemas']['WebhookCallDead'];
-export type WebhookFailedRun = components['schemas']['WebhookFailedRun'];
 export type WebhookQuotaMet = components['schemas']['WebhookQuotaMet'];
 export type WebhookReleaseEnded = components['schemas']['WebhookReleaseEnded'];
+export type WebhookRunFailure = components['schemas']['WebhookRunFailure'];
 export type WebhookTenantFailed = components['schemas']['WebhookTenantFailed'];
 export type ListAllAuditQuery = components['schemas']['ListAllAuditQuery'];
 export type ListAdminKeysQuery = components['schemas']['ListAdminKeysQuery'];
