@@ -28,6 +28,9 @@ def throw(error):
 async def workflow(input, step):
     return await globals()[input](step)
 
+async def forgets(step):
+    step.do("mail", lambda: throw(Declined("it ran")))
+
 async def order(step):
     keys = calls.setdefault("keys", set())
     def charge(context):
@@ -205,6 +208,9 @@ func TestAPythonWorkflowRunsItsStepsOnce(t *testing.T) {
 	runs.expectFailure("retried", `step 2, "flaky": KeyError: 'down'`)
 	runs.post("/retried/retry", "")
 	runs.expectOutput("retried", `[1,true]`)
+
+	runs.start("forgets")
+	runs.expectFailure("forgets", `step 1, "mail": Declined: it ran`)
 
 	runs.start("strays")
 	runs.wake("strays", "go")

@@ -166,6 +166,9 @@ func workflowCases() map[string]workflowCase {
 		"final-error": {cause: "attempt 1", code: `await step.do("card", ({ attempt }) => raise("attempt " + attempt, { retry: false }));`},
 		"step-timeout": {output: `2`, code: `return step.do("slow", { timeout: "300ms", delay: 1 },
 			({ attempt }) => attempt > 1 ? attempt : new Promise(() => {}));`},
+		"endless-loop": {cause: `step 1, "spin": TimeoutError`,
+			code: `await step.do("spin", { timeout: "100ms", retries: 0 }, () => { for (;;); });`},
+		"not-awaited": {cause: `step 1, "mail": Error: it ran`, code: `step.do("mail", { retries: 0 }, () => raise("it ran"));`},
 		"event-timeout": {output: `"TimeoutError"`,
 			code: `return step.waitForEvent("never", { timeout: 10 }).catch((error) => error.name);`},
 		"past-time": {output: `"up"`, code: `await step.sleepUntil("dawn", new Date(0)); return "up";`},
@@ -305,4 +308,21 @@ func TestStandaloneWorkflowRunsAreStartedByTriggers(t *testing.T) {
 	for _, output := range []string{`"output":"message"`, `"output":"tick"`} {
 		c.caller.WaitForStatus(c.base+"/export/runs", http.StatusOK, output)
 	}
+}
+
+func TestStandaloneWorkflowOfADeletedFunctionGoesOnOnlyIfAsked(t *testing.T) {
+	p := suite.Shared(t)
+	c := workflowClientOf(t, p, p.Onboard("shop"))
+	c.deploy(workflowOrder("old"))
+	c.start("o1", `"tea"`)
+	c.waitsAt("o1", "approved")
+	if got := cli(c.n, "fn delete --name order"); got.Code != 0 || !strings.Contains(got.Stderr, "runs that wait") {
+		t.Errorf("the delete has said nothing of the run: %v", got)
+	}
+	c.n.WaitForGone(&v1.FunctionVersion{}, "order-v1")
+	c.deploy(workflowOrder("new"))
+	c.send("o1", "approved", `"yes"`)
+	c.fails("o1", "order-v1, has been deleted")
+	cli(c.n, "workflow retry --id o1 --live").OK()
+	c.gives("o1", `"old tea,yes,new"`)
 }

@@ -3,10 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
+	"github.com/tenon-faas/tenon/internal/wire"
 )
 
 // deleteFunctionCommand is the delete that all kinds have, with --with-data.
@@ -15,9 +19,16 @@ func (a *app) deleteFunctionCommand() *cobra.Command {
 	cmd := a.whenDirect(k.delete(removal[*v1.Function]{}), k.deleteByAPI("/functions"))
 	withData := option(cmd, "with-data", false, "delete its volume and its state too, except in a keyspace that another function uses")
 	usual := cmd.RunE
-	deleteFunction := func() error { return usual(cmd, nil) }
 	cmd.RunE = a.online(func(ctx context.Context) error {
 		function := flagText(cmd, "name")
+		deleteFunction := func() error {
+			hasRuns := a.hasWaitingRuns(ctx, function)
+			err := usual(cmd, nil)
+			if err == nil && hasRuns {
+				a.warnf("it has runs that wait, and those fail when they wake; see `tenon workflow list --name %s`", function)
+			}
+			return err
+		}
 		if *withData {
 			return a.deleteWithData(ctx, function, deleteFunction)
 		}
@@ -31,6 +42,15 @@ func (a *app) deleteFunctionCommand() *cobra.Command {
 		return nil
 	})
 	return cmd
+}
+
+// hasWaitingRuns reports false if it cannot tell, as on a server with no store.
+func (a *app) hasWaitingRuns(ctx context.Context, function string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	var page wire.Page[wire.Run]
+	err := a.server.Call(ctx, http.MethodGet, a.namespace, "/runs?state=waiting&limit=1&workflow="+url.QueryEscape(function), &page)
+	return err == nil && len(page.Items) > 0
 }
 
 func (a *app) deleteWithData(ctx context.Context, function string, deleteFunction func() error) error {

@@ -107,6 +107,7 @@ func (a *app) confirmErasure(t wire.Tenant, counts map[string]int, yes bool, in 
 	for kind, what := range map[string]string{
 		"keys": "keys", "archives": "archives", "backlog": "async calls not yet delivered",
 		"deadLetters": "dead letters", "stateKeys": "keys of state", "events": "events", "volumes": "volumes",
+		"runs": "runs of workflows that have not ended", "endedRuns": "runs that have ended",
 	} {
 		counts[what] = t.Stores[kind]
 	}

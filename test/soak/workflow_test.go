@@ -191,7 +191,8 @@ func checkOrders(t *testing.T, p *platform.Platform, shop *platform.Tenant, sink
 		run := stored[strconv.Itoa(order)]
 		var got orderResult
 		if err := json.Unmarshal(run.Output, &got); err != nil || got.Approval != order || got.Deploy != order/batch {
-			if wrong++; wrong <= 5 {
+			wrong++
+			if wrong <= 5 {
 				t.Logf("order %d of deploy %d is %q with the result %s and the error %q", order, order/batch, run.State, run.Output, run.Error)
 			}
 		} else if got.Tickets != sink.newest[order] {

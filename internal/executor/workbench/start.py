@@ -10,7 +10,7 @@ def run() -> None:
         path, *variables = os.fsdecode(order.read()).split("\0")
     if not path:
         return
-    os.environ.update(each.split("=", 1) for each in variables if each)
+    os.environ.update(each.partition("=")[::2] for each in variables if each)
     sys.argv = [path]
     sys.path[0] = os.path.dirname(path)
     main = sys.modules["__main__"] = type(sys)("__main__")

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,6 +26,8 @@ const (
 	// mostBreaks is how many deliveries in a row may break off with no step recorded. The pauses between them double from breakPause.
 	mostBreaks = 8
 	breakPause = 250 * time.Millisecond
+	// noticeTime is how long another process may have known of a version that this one does not.
+	noticeTime = 5 * time.Second
 	// grace is how long a runtime has to report a step's timeout.
 	grace = 3 * time.Second
 	// maxBody bounds what is read of a report, a reply or a request.
@@ -73,8 +76,8 @@ func (c courier) deliver(ctx context.Context) {
 func (c courier) attempt(ctx context.Context) settlement {
 	key := lease.Key{Namespace: c.owner.Name, Function: c.run.Function, Version: c.run.Version}
 	fn := c.lane.Functions.Get(key.Name())
-	if fn == nil || string(c.lane.Functions.VersionUID(key.Name())) != c.run.VersionUID { // or this router has yet to hear of it
-		return broken(key.Name() + " has been deleted; `tenon workflow retry --live` moves the run to the live version")
+	if fn == nil || string(c.lane.Functions.VersionUID(key.Name())) != c.run.VersionUID {
+		return withoutCode
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -89,10 +92,10 @@ func (c courier) attempt(ctx context.Context) settlement {
 	} else if err != nil {
 		return c.postponed(err.Error())
 	}
-	response, body, err := c.call(leased, key, d)
+	settle, err := c.call(leased, key, d)
 	switch {
 	case err == nil:
-		return c.judge(response, body)
+		return settle
 	case errors.Is(context.Cause(ctx), errStuck):
 		return broken(errStuck.Error())
 	case c.lane.IsBlameless(leased, err):
@@ -148,16 +151,19 @@ func (c courier) delivery(ctx context.Context, fn *v1.Function) (d delivery, err
 }
 
 // call names the call by the run's id, so that the lines of its log are found by that.
-func (c courier) call(ctx context.Context, key lease.Key, d delivery) (*http.Response, []byte, error) {
+func (c courier) call(ctx context.Context, key lease.Key, d delivery) (settlement, error) {
 	header := http.Header{"Content-Type": {"application/json"}, invoke.HeaderRun: {d.ID}, invoke.HeaderRequestID: {d.ID}}
 	call := invoke.Call{Key: key, Kind: invoke.KindRun, Method: http.MethodPost, Header: header, Body: encode(d)}
 	response, err := c.opts.Functions.Do(ctx, call)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
-	return response, body, err
+	if err != nil {
+		return nil, err
+	}
+	return c.judge(response, body), nil
 }
 
 // judge decides what follows from the reply to a delivery.
@@ -199,12 +205,23 @@ func (c courier) postponed(cause string) settlement {
 	}
 }
 
+// withoutCode is for a run whose version or function is gone. At first, this router may only have yet to hear of it.
+func withoutCode(j journal) {
+	j.Breaks++
+	if j.Breaks <= 2 || j.Time.Sub(j.Started) < noticeTime {
+		j.release(wire.RunRunning, j.Time.Add(time.Second))
+		return
+	}
+	j.fail("the code that the run was started on, %s, has been deleted; `tenon workflow retry --live` moves the run to the live version",
+		cmp.Or(j.Version, j.Function))
+}
+
 // broken is for a delivery that has ended with its instance. That uses up no retry of a step, since another run may be to blame.
 func broken(cause string) settlement {
 	return func(j journal) {
 		j.Breaks++
 		if j.Breaks >= mostBreaks {
-			j.fail("the run has broken off %d times in a row, after its step %d: %s", j.Breaks, j.Steps, cause)
+			j.fail("the run has broken off %d times in a row, with %d steps recorded: %s", j.Breaks, j.Endings, cause)
 			return
 		}
 		pause := backoff.Delay(breakPause, time.Minute, j.Breaks-1)

@@ -41,7 +41,8 @@ func (j journal) fail(format string, args ...any) {
 // A turn is the making of one answer.
 type turn struct {
 	journal
-	answer
+
+	answer answer
 }
 
 // hear records a report, and answers it. With leaving, the run stops at the next end of a step.
@@ -68,7 +69,7 @@ func (j journal) hear(r report, leaving bool) answer {
 
 	turnOver := leaving || j.Time.Sub(time.UnixMilli(j.FirstHeard)) > turnTime
 	switch hasEnded := len(t.answer.Ended) > 0; {
-	case r.Busy || len(t.Attempts) > 0:
+	case r.Busy || len(t.answer.Attempts) > 0:
 	case hasEnded && turnOver:
 		j.release(wire.RunRunning, j.Time)
 		return answer{Stop: true}
@@ -76,9 +77,9 @@ func (j journal) hear(r report, leaving bool) answer {
 		j.release(wire.RunWaiting, due)
 		return answer{Stop: true}
 	}
-	t.PollMs = longestPoll.Milliseconds()
+	t.answer.PollMs = longestPoll.Milliseconds()
 	if !due.IsZero() {
-		t.PollMs = min(t.PollMs, max(due.Sub(j.Time).Milliseconds(), 1))
+		t.answer.PollMs = min(t.answer.PollMs, max(due.Sub(j.Time).Milliseconds(), 1))
 	}
 	return t.answer
 }
@@ -122,7 +123,7 @@ func (t *turn) record(r stepReport) error {
 		t.Put(step)
 	case r.Attempt == 0:
 		t.Longest = max(t.Longest, o.timeout)
-		t.Attempts = append(t.Attempts, attempt{Number: r.Number, Attempt: step.Attempts + 1, TimeoutMs: o.timeout.Milliseconds()})
+		t.answer.Attempts = append(t.answer.Attempts, attempt{Number: r.Number, Attempt: step.Attempts + 1, TimeoutMs: o.timeout.Milliseconds()})
 	case r.Attempt > step.Attempts:
 		t.recordAttempt(step, r, o)
 	}
@@ -239,7 +240,7 @@ func (t *turn) follow(c cue) {
 		step.Error = &wire.StepError{Name: "TimeoutError", Message: fmt.Sprintf("the event %q did not come in time", step.Name)}
 		t.end(step, wire.StepFailed)
 	default:
-		t.Attempts = append(t.Attempts, attempt{Number: step.Number, Attempt: step.Attempts + 1})
+		t.answer.Attempts = append(t.answer.Attempts, attempt{Number: step.Number, Attempt: step.Attempts + 1})
 	}
 }
 

@@ -6,6 +6,7 @@
 
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { setImmediate: quiet } = require("node:timers/promises");
+const vm = require("node:vm");
 const { hideSecrets, logError } = require("./failure.js");
 const { Pending, Step, stepOf, toJSON } = require("./step.js");
 
@@ -21,6 +22,8 @@ const maxSteps = 10_000;
 
 /** @type {AsyncLocalStorage<string>} the name of the step whose work is running */
 const within = new AsyncLocalStorage();
+/** @type {{script: vm.Script, context: vm.Context} | undefined} */
+let caller;
 
 /**
  * @param {unknown} value a text, or a number of milliseconds
@@ -62,6 +65,32 @@ function valueField(value, field) {
   }
   if (text && Buffer.byteLength(text) > maxValue) throw new Error("its result has over 1 MiB; store that elsewhere, and return a link");
   return text ? `"${field}":${text}` : "";
+}
+
+/**
+ * callWithin stops code that has not returned or awaited anything in its time. An endless loop would hold up all runs in the instance.
+ * That takes a thread, so it is only for a step that names a timeout.
+ * @param {number | undefined} timeoutMs
+ * @param {() => unknown} call
+ * @returns {unknown}
+ */
+function callWithin(timeoutMs, call) {
+  if (!timeoutMs) return call();
+  caller ??= { script: new vm.Script("call()"), context: vm.createContext() };
+  caller.context.call = call;
+  try {
+    return caller.script.runInContext(caller.context, { timeout: timeoutMs, displayErrors: false });
+  } catch (error) {
+    throw Object(error).code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? lateError(timeoutMs) : error;
+  }
+}
+
+/**
+ * @param {number} timeoutMs
+ * @returns {Error}
+ */
+function lateError(timeoutMs) {
+  return Object.assign(new Error(`the step took longer than its timeout of ${timeoutMs / 1000} s`), { name: "TimeoutError" });
 }
 
 class Run {
@@ -120,6 +149,9 @@ class Run {
   async #call(workflow) {
     try {
       const output = await workflow(this.#delivery.input ?? null, this.#methods());
+      // Work that the code has asked for is done, even if it has forgotten to await that.
+      const forgotten = [...this.#open].filter((step) => step.work && !step.everAwaited);
+      if (forgotten.length) await Promise.all(forgotten.map((step) => new Pending(step)));
       try {
         this.#outcome = { text: `{${valueField(output, "output")}}`, threw: false };
       } catch (error) {
@@ -216,7 +248,8 @@ class Run {
    */
   #stray({ number, kind, name }, instead) {
     this.#fault ??= `step ${number}, ${kind} "${name}": the code has taken another path on replay, since ${instead}. ` +
-      "Put what can change, such as a clock, a random number or a request, within a step";
+      "Put what can change, such as a clock, a random number or a request, within a step. " +
+      "New code must begin with the steps that the run has had";
   }
 
   /** @returns {Promise<string | undefined>} */
@@ -325,11 +358,11 @@ class Run {
     /** @type {{result?: unknown, error?: unknown, threw?: boolean}} */
     const { result, error, threw } = await new Promise((resolve) => {
       timer = setTimeout(() => {
-        const late = Object.assign(new Error(`the step took longer than its timeout of ${timeoutMs / 1000} s`), { name: "TimeoutError" });
+        const late = lateError(timeoutMs);
         resolve({ error: late, threw: true });
         control.abort(late);
       }, timeoutMs);
-      const working = within.run(name, async () => step.work?.(context));
+      const working = within.run(name, async () => callWithin(step.timeoutMs, () => step.work?.(context)));
       working.then((value) => resolve({ result: value }), (cause) => resolve({ error: cause, threw: true }));
     });
     clearTimeout(timer);

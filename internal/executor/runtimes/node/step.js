@@ -21,6 +21,7 @@ class Step {
   state = "new";
   /** How many parts of the code wait for it. Without any, it takes no event, and does not keep its run from going on. */
   awaited = 0;
+  everAwaited = false;
   /** @type {Work | undefined} */
   work;
   key = "";
@@ -55,6 +56,7 @@ class Step {
   /** wait counts one more part of the code that waits for it. */
   wait() {
     this.awaited++;
+    this.everAwaited = true;
     this.#changed();
   }
 }

@@ -151,6 +151,7 @@ class Run:
         WITHIN.set("")
         try:
             output = await workflow(self.delivery.get("input"), Methods(self))
+            await asyncio.gather(*filter(Step.is_forgotten, self.steps))
         except BaseException as error:  # noqa: BLE001 - sys.exit() too fails only this run
             if not self.over:
                 self.note_failure(error)
@@ -210,7 +211,8 @@ class Run:
         self.fail(
             f'step {recorded["number"]}, {recorded["kind"]} "{recorded["name"]}":'
             f" the code has taken another path on replay, since {instead}. Put what can"
-            " change, such as a clock, a random number or a request, within a step"
+            " change, such as a clock, a random number or a request, within a step."
+            " New code must begin with the steps that the run has had"
         )
 
     async def drive(self) -> bytes | None:

@@ -43,6 +43,7 @@ class Step(asyncio.Future[Any]):
         self.name: str = described["name"]
         self.state = "new"  # then "running" or "waiting"
         self.awaiters = 0
+        self.ever_awaited = False
         self.work: Work = lambda: None
         self.key = ""
         self.timeout_ms = 0
@@ -53,6 +54,7 @@ class Step(asyncio.Future[Any]):
     def add_done_callback(self, fn: Work, /, *, context: Any = None) -> None:
         super().add_done_callback(fn, context=context or contextvars.copy_context())
         self.awaiters += 1
+        self.ever_awaited = True
         self.changed()
 
     def remove_done_callback(self, fn: Work, /) -> int:
@@ -63,6 +65,10 @@ class Step(asyncio.Future[Any]):
     def is_awaited(self) -> bool:
         """One that is not takes no event, and does not keep its run from going on."""
         return self.awaiters > 0 and not self.done()
+
+    def is_forgotten(self) -> bool:
+        """Tell whether it is work that is not done, and that nothing has ever awaited."""
+        return self.described["kind"] == "do" and not (self.ever_awaited or self.done())
 
     def end(self, entry: Entry) -> None:
         if self.cancelled():
