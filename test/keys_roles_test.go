@@ -26,6 +26,7 @@ const (
 	anyone  = "anyone"
 	anyKey  = "call view deploy admin"
 	readers = "view deploy admin"
+	runners = "exec deploy admin"
 	writers = "deploy admin"
 	admins  = "admin"
 	noKey   = ""
@@ -75,16 +76,17 @@ func mostRights() map[string]string {
 		tenant + `/keys\b`:             admins,
 		` /api/(tenants|usage|audit)$`: admins,
 
-		`^(PUT|PATCH|DELETE) `: writers,
-		tenant + `/(secrets|state|keyspaces|topics|topic-events|async|dlq/|export)`: writers,
-		tenant + `/functions/\{name\}/state`:                                        writers,
+		`^(PUT|PATCH|DELETE) `:           runners,
+		tenant + `/(exec|sandboxes/.*/)`: runners,
+		tenant + `/(secrets|state|keyspaces|topics|topic-events|async|dlq/|export|workflows)`: writers,
+		tenant + `/functions/\{name\}/state`:                                                  writers,
 	}
 }
 
 // allRights returns who may use each route of the admin listener: by its x-role if it is described, and otherwise by routeRights.
 func allRights(t *testing.T, p *platform.Platform) map[string]string {
 	t.Helper()
-	byRole := map[string]string{"view": readers, "deploy": writers, "admin": admins, "operator": noKey}
+	byRole := map[string]string{"view": readers, "exec": runners, "deploy": writers, "admin": admins, "operator": noKey}
 	all := routeRights()
 	for _, op := range readDescription(t, p).operations() {
 		rights, known := byRole[op.Role]
@@ -93,6 +95,7 @@ func allRights(t *testing.T, p *platform.Platform) map[string]string {
 		}
 		all[op.method+" "+op.path] = rights
 	}
+	runsCode := regexp.MustCompile(`\{tenant\}/(exec|sandboxes)\b`)
 	for expression, most := range mostRights() {
 		bounded := slices.DeleteFunc(slices.Collect(maps.Keys(all)), func(pattern string) bool {
 			return !regexp.MustCompile(expression).MatchString(pattern)
@@ -101,7 +104,7 @@ func allRights(t *testing.T, p *platform.Platform) map[string]string {
 			t.Errorf("no route matches %s", expression)
 		}
 		for _, pattern := range bounded {
-			if !strings.HasSuffix(most, all[pattern]) {
+			if !strings.HasSuffix(most, all[pattern]) || all[pattern] == runners && !runsCode.MatchString(pattern) {
 				t.Errorf("%s is open to %q, and may be open to %q at most", pattern, all[pattern], most)
 			}
 		}

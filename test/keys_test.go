@@ -72,7 +72,7 @@ func TestBothACustomerWorksWithADeployKey(t *testing.T) {
 		}
 	}
 	shop.CLI("key", "create", "--name", "ci", "--role", "view").Fails("already")
-	shop.CLI("key", "create", "--name", "x", "--role", "owner").Fails("deploy, view or call")
+	shop.CLI("key", "create", "--name", "x", "--role", "owner").Fails("deploy, view, call or exec")
 	shop.CLI("key", "create", "--name", "x", "--role", "admin").Fails("leave out -n")
 	shop.CLI("key", "revoke", "--name", "cj").Fails("ci")
 	shop.CLI("key", "revoke", "--name", "ci").OK()
