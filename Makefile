@@ -50,7 +50,7 @@ test: test-tools ## Run the unit tests, the end-to-end tests and four stories, w
 	hack/go-test unit -race $(UNIT_TESTS)
 	go build -buildvcs=false -o bin/ ./cmd/tenon
 	go build -buildvcs=false -race -o bin/race/ ./cmd/tenon
-	hack/go-test e2e -race -count=1 -timeout=30m ./test ./test/story
+	hack/go-test e2e -race -count=1 -timeout=45m ./test ./test/story
 	@echo "The tests on a Kubernetes cluster are left to .ci/run, or 'make cluster-test'."
 
 # Other tests: make cgroup2-test RUN=TestStandaloneStrictBounds

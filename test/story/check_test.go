@@ -21,11 +21,15 @@ import (
 
 // compare returns every way in which Tenon differs from the model. Usage comes last, since the others make calls.
 func (n *tenant) compare() error {
-	return errors.Join(
+	err := errors.Join(
 		n.compareObjects(), n.compareReleases(), n.compareAnswers(), n.compareKeys(), n.compareState(),
 		n.compareCalls(), n.compareRuns(), n.compareMessages(), n.compareLogs(), n.compareWebhooks(), n.compareAudit(),
-		n.compareCommands(), n.comparePages(), n.compareDiary(), n.compareSandboxes(), n.compareCredential(), n.compareUsage(),
+		n.compareCommands(), n.comparePages(), n.compareDiary(),
 	)
+	if err != nil { // The next two start processes, which is too dear for each look.
+		return err
+	}
+	return errors.Join(n.compareSandboxes(), n.compareCredential(), n.compareUsage())
 }
 
 // differences collects what a comparison finds.

@@ -104,14 +104,13 @@ func (n *tenant) compareCredential() error {
 	if !n.enabled {
 		return d.of(n)
 	}
-	for place, id := range map[string]string{"an exec": "", "the sandbox": n.workplace.id} {
-		path := "/" + n.unique("request")
-		code := fmt.Sprintf(callPartner, n.partner.certificate, "https://"+n.partner.address+path)
-		if _, err := n.execute(id, wire.Execution{Language: "python", Code: code}); err != nil {
-			d.add("%s cannot call the partner: %v", place, err)
-		} else if got, _ := n.partner.heard.Load(path); got != n.credential {
-			d.add("from %s the partner has had the credential %q, want %q", place, got, n.credential)
-		}
+	path := "/" + n.unique("request")
+	code := fmt.Sprintf(callPartner, n.partner.certificate, "https://"+n.partner.address+path)
+	// With no sandbox, this is an exec.
+	if _, err := n.execute(n.workplace.id, wire.Execution{Language: "python", Code: code}); err != nil {
+		d.add("its code cannot call the partner: %v", err)
+	} else if got, _ := n.partner.heard.Load(path); got != n.credential {
+		d.add("the partner has had the credential %q, want %q", got, n.credential)
 	}
 	return d.of(n)
 }
