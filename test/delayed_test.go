@@ -27,7 +27,7 @@ func TestStandaloneADelayedCallWaitsAndCanBeCancelled(t *testing.T) {
 	p := suite.Dedicated(t)
 	shop, rival := p.Onboard("shop"), p.Onboard("rival")
 	p.WriteFiles(map[string]string{"remind.mjs": remindCode})
-	shop.CLI("deploy", "remind.mjs", "--auth", "key", "--async-max-age", "3s").OK()
+	shop.CLI("deploy", "remind.mjs", "--auth", "key").OK()
 	shop.AddRoute("open", platform.Route("/open", "remind"))
 	shop.WaitForBody("/open", "header: null")
 	keyed := shop.With(shop.Key("backend", v1.RoleCall))
@@ -55,7 +55,7 @@ func TestStandaloneADelayedCallWaitsAndCanBeCancelled(t *testing.T) {
 	tomorrow := time.Now().Add(24 * time.Hour).Truncate(time.Second)
 	distant := accept(t, keyed, delayed("/remind", tomorrow.Format(time.RFC3339)))
 	dropped := strings.Fields(shop.CLI("fn", "test", "--name", "remind", "--async", "--at", "1h").OK("Accepted (202)"))[3]
-	soon := accept(t, keyed, delayed("/remind", "5s")) // which is past its maxAge
+	soon := accept(t, keyed, delayed("/remind", "5s"))
 	p.Restart()
 
 	rival.CLI("fn", "cancel", "--id", dropped).Fails("not found")
