@@ -55,7 +55,7 @@ func TestStandaloneAnAttemptEndsWhenAnotherRouterHasItsCall(t *testing.T) {
 	must(t, err)
 	awaitWorking("the attempt to end", 0)
 
-	_, err = db.Exec(t.Context(), `UPDATE calls SET due = accepted`) // the other router has died
+	_, err = db.Exec(t.Context(), `UPDATE calls SET due = accepted; UPDATE lanes SET due = 0`) // the other router has died, and its lease has ended
 	must(t, err)
 	if r := awaitResult(p, shop.Caller, location, store.Succeeded); r.Attempts != 2 {
 		t.Errorf("got %+v, want a second attempt", r)

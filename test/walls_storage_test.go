@@ -10,11 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	v1 "github.com/tenon-faas/tenon/api/v1"
@@ -56,14 +58,22 @@ func TestStandaloneATenantCannotFillTheDisk(t *testing.T) {
 	bakery.WaitForBody("/bread", "bread")
 	traffic := bakery.KeepCalling("/bread")
 
-	grocer.Deploy("big", platform.Entry("main"), platform.Code(platform.Node, platform.Zip(map[string]string{
-		"main.js": platform.Probe("big"), "padding": strings.Repeat("x", 10<<20),
-	})))
-	grocer.WaitForBody("/big", "big")
-	for range 20 {
-		grocer.Begin("/big?sleep=50000")
+	// The instances of one function share its files, so it takes many functions.
+	for i, full := 0, false; !full; i++ {
+		if i == 20 {
+			t.Fatal("200 MiB of code have been unpacked on a disk of 160")
+		}
+		name := fmt.Sprint("big", i)
+		grocer.Deploy(name, platform.Entry("main"), platform.Code(platform.Node, platform.Zip(map[string]string{
+			"main.js": platform.Probe(name), "padding": strings.Repeat("x", 10<<20),
+		})))
+		grocer.WaitForRoute(name)
+		grocer.Begin("/" + name + "?sleep=50000")
+		grocer.WaitForConditions(&v1.Function{}, name, "to be loaded, or to have no room", func(conditions []metav1.Condition) bool {
+			full = slices.ContainsFunc(conditions, func(c metav1.Condition) bool { return c.Reason == "DiskFull" })
+			return full || meta.IsStatusConditionTrue(conditions, "Loaded")
+		})
 	}
-	grocer.WaitForProblem(&v1.Function{}, "big", "DiskFull")
 	expectRefusals(p, grocer, "disk")
 	untilRefused(t, "share of the server's disk", func(int) error { return upload(florist, 200<<10) })
 	untilRefused(t, "disk is too full", func(i int) error {
