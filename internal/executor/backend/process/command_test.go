@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -161,7 +162,7 @@ func TestCommandsWithTheSameCodeUnpackItOnce(t *testing.T) {
 	first, err := m.tryLoad(t.Context(), spec, load)
 	must(t, err)
 
-	load.Code = nil // so any further unpacking panics
+	load.Code = func(ctx context.Context) (io.ReadCloser, error) { return nil, errors.New("the code is unpacked again") }
 	second, err := m.tryLoad(t.Context(), spec, load)
 	must(t, err)
 	must(t, first.Stop(t.Context()))
