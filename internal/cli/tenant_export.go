@@ -88,6 +88,7 @@ func (a *app) dataCopier(stores map[string]int) func(context.Context, io.Writer,
 	rows := map[string]int{
 		specfile.CallsRoute: calls, specfile.SecretCallsRoute: calls,
 		specfile.StateRoute: stores["stateKeys"], specfile.EventsRoute: stores["events"],
+		specfile.RunsRoute: stores["runs"] + stores["endedRuns"],
 	}
 	return func(ctx context.Context, to io.Writer, route string) error {
 		if n, counted := rows[route]; counted && n+stores["uncounted"] == 0 {
